@@ -1,0 +1,1 @@
+"""Goodhill and Sejnowski's comparison of topographic objectives."""
