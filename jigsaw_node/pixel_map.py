@@ -1,11 +1,16 @@
 """The result: where every signal is."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from . import map_format
+from .atomic import replacing
 from .camera import Camera
+from .errors import InputError
 
 State = Literal["learning", "mapped", "calibrated"]
 
@@ -46,3 +51,27 @@ class PixelMap:
     motor_ids: np.ndarray | None = None
     motor_positions: np.ndarray | None = None
     signal_names: tuple[str, ...] | None = None
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The keys of the file and of the message. Single values have no axes."""
+        return map_format.encode(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "PixelMap":
+        """The reverse of `to_arrays`, which also takes plain numbers, text and lists."""
+        return cls(**map_format.decode(arrays))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a `.npz` at exactly `path`, whole or not at all."""
+        arrays: dict[str, Any] = self.to_arrays()
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "PixelMap":
+        """Read what `save` wrote. Anything else raises `InputError`."""
+        arrays = map_format.read_archive(path)
+        try:
+            return cls.from_arrays(arrays)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
