@@ -1,0 +1,60 @@
+"""The `jigsaw` command. Each subcommand's module imports what is slow only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NoReturn
+
+from ..errors import InputError
+from ..sources.address import redact
+
+COMMANDS = ("demo", "run", "replay", "status", "get", "view", "export", "apply", "diff", "keys")
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    """Keeps the lines of an example as written, and reports bad usage in one line."""
+
+    def __init__(self, **options: Any) -> None:
+        options.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
+        super().__init__(**options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {redact(message)} (see {self.prog} --help)\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
+    parser = _Parser(
+        prog="jigsaw",
+        description="Learn where every signal of a sensor points, from the signals alone.",
+        epilog="examples:\n  jigsaw demo\n  jigsaw run 0 --view\n"
+        "  jigsaw replay waving.mp4 --out map.npz",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        if find_spec(f"{__name__}.{name}"):
+            import_module(f"{__name__}.{name}").add_parser(commands)
+    args = parser.parse_args(arguments)
+    try:
+        return args.run(args)
+    except BrokenPipeError:
+        # As under `| head`. Python flushes once more on its way out, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (InputError, OSError) as error:
+        print(f"jigsaw: {_one_line(error)}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("jigsaw: interrupted", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _one_line(error: Exception) -> str:
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return redact(" ".join(text.splitlines())).encode(errors="backslashreplace").decode()

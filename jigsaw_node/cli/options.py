@@ -1,0 +1,74 @@
+"""Options and checks that several subcommands share."""
+
+import argparse
+import math
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ..errors import InputError
+from ..wire.endpoints import DEFAULT_ENDPOINT
+
+
+def add_connect(parser: argparse.ArgumentParser) -> None:
+    """Add `--connect` and `--keys`, the two arguments of a `Subscriber`."""
+    parser.add_argument(
+        "--connect",
+        metavar="ENDPOINT",
+        default=DEFAULT_ENDPOINT,
+        help="the node's address (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--keys", metavar="DIR", type=Path, help="this client's folder from `jigsaw keys`"
+    )
+
+
+def add_timeout(parser: argparse.ArgumentParser) -> None:
+    """Add `--timeout`."""
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=positive,
+        default=5.0,
+        help="how long to wait for the node (default: %(default)g)",
+    )
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any work is done, an output file that could not be written afterwards."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only")
+    if path.exists() and not path.is_file():
+        return
+    try:
+        tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def whole(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
+    """The argument type of a whole number in a range."""
+
+    def convert(text: str) -> int:
+        if not (re.fullmatch(r"-?[0-9]{1,18}", text) and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a whole number from {least} to {most}"
+            )
+        return int(text)
+
+    return convert
+
+
+def positive(text: str) -> float:
+    """The argument type of a finite number above zero."""
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")

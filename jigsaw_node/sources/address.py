@@ -1,0 +1,45 @@
+"""What the text that names a source means, and how it may be shown."""
+
+import os
+import re
+from typing import Literal
+
+from ..errors import InputError
+
+Kind = Literal["device", "stream", "zeromq", "recording"]
+
+_SCHEMES: dict[str, Kind] = {
+    "v4l2": "device",
+    **dict.fromkeys(("rtsp", "rtsps", "rtmp", "http", "https", "udp", "srt"), "stream"),
+    **dict.fromkeys(("tcp", "ipc", "rep+tcp", "rep+ipc"), "zeromq"),
+}
+# Up to the last @, since a password may hold any character; also after a mistyped `://`.
+_LOGIN = re.compile(r"(?is)((?<!ipc)://|\b(?:rtsps?|https?)[:/]+).*@")
+_SECRET_FIELD = re.compile(
+    r"(?i)([?&;/_][a-z]*?(?:pas|pw|token|key|secret|auth|sig)[a-z]*=)[^&\s]*"
+)
+
+
+def kind_of(text: str) -> Kind:
+    """Classify by the text alone, so that an absent camera is still a camera."""
+    scheme, separator, _ = text.partition("://")
+    if separator and re.fullmatch(r"[\w+]+", scheme):
+        if scheme.lower() not in _SCHEMES:
+            raise InputError(f"{scheme}:// is none of the known sources: {', '.join(_SCHEMES)}")
+        return _SCHEMES[scheme.lower()]
+    if re.fullmatch(r"[0-9]{1,3}", text) and not os.path.isdir(text):
+        return "device"
+    return (
+        "device" if text.startswith("/dev/") and not text.startswith("/dev/shm/") else "recording"
+    )
+
+
+def redact(text: str) -> str:
+    """Hide the login and the secret-looking fields of any URL in `text`."""
+    text = _LOGIN.sub(r"\1***@", text)
+    return _SECRET_FIELD.sub(r"\1***", text) if "://" in text else text
+
+
+def identity(text: str) -> str:
+    """The same for every spelling of one source, and free of secrets."""
+    return os.path.realpath(text) if kind_of(text) == "recording" else redact(text)

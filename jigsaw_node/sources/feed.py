@@ -1,0 +1,136 @@
+"""What a live source is, and the bounded queue that it fills."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Trouble = Literal["stalled", "absent", "ended"]
+
+STALLED_AFTER_S = 2.0
+MAX_LATENCY_S = 2.0  # Long enough to ride out the engine's slowest step.
+MAX_QUEUED_BYTES = 192 << 20  # Two seconds of 1280x720.
+MAX_QUEUED_FRAMES = 10_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`stamp` is the capture time on the source's clock; `arrival` is on our monotonic one."""
+
+    data: np.ndarray
+    stamp: float
+    arrival: float
+    command: int | None
+
+
+class Source:
+    """Something that gives frames at its own pace. Subclass it, and define `run`.
+
+    Attributes:
+        name: What to call it. Free of secrets.
+        signal_names: One name a signal, if it has names.
+        is_open_to_others: Whether other programs send the frames. Then no frame stops the node.
+    """
+
+    name: str
+    signal_names: tuple[str, ...] | None = None
+    is_open_to_others = False
+
+    def prepare(self) -> None:
+        """Take what `run` will need, or raise `InputError`, before the node starts."""
+
+    def run(self, feed: "Feed") -> None:
+        """Call `feed.put` for each frame, on a thread of its own, until `feed.stopping` is set."""
+        raise NotImplementedError
+
+
+class Clock:
+    """What the feeds of one rig share: a lock, and the moments of starting and stopping."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.stopping = threading.Event()
+        self.started_at: float | None = None
+
+
+class Feed:
+    """One source's frames, on their way to the engine. The oldest go when it falls behind."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.stopping = clock.stopping
+        self.queue: deque[Frame] = deque()
+        self.dropped = 0
+        self.has_gap = False
+        self.last_arrival = time.monotonic()
+        self._clock = clock
+        self._stamps: deque[float] = deque(maxlen=16)
+        self._trouble: tuple[Trouble, str] | None = ("absent", "is being opened")
+        self._previous: np.ndarray | None = None
+        self._repeated_at = 0.0
+
+    def put(self, data: np.ndarray, stamp: float | None = None, command: int | None = None) -> None:
+        """Hand over a frame for good, with its capture time and the move made just before it."""
+        frame = Frame(data, time.time() if stamp is None else stamp, time.monotonic(), command)
+        with self._clock.changed:
+            self._trouble, self.last_arrival = None, frame.arrival
+            self._stamps.append(frame.stamp)
+            if self._clock.started_at is None:
+                return
+            self.queue.append(frame)
+            waiting = len(self.queue)
+            if (
+                frame.arrival - self.queue[0].arrival > MAX_LATENCY_S
+                or waiting * data.nbytes > MAX_QUEUED_BYTES
+                or waiting > MAX_QUEUED_FRAMES
+            ):
+                self.drop(waiting // 2)  # In one piece, so that the rest are still consecutive.
+            self._clock.changed.notify_all()
+
+    def repeats(self, data: np.ndarray) -> bool:
+        """Whether `data` equals the last frame given here, which a real sensor's noise rules out."""
+        previous, self._previous = self._previous, data
+        if previous is None or previous.shape != data.shape:
+            return False
+        middle = len(data) // 2  # One row nearly always tells.
+        if np.array_equal(previous[middle], data[middle]) and np.array_equal(previous, data):
+            self._repeated_at = time.monotonic()
+            return True
+        return False
+
+    def report(self, trouble: Trouble, reason: str) -> None:
+        """Say why no frames come, in words that follow the source's name."""
+        with self._clock.changed:
+            self._trouble, self.has_gap = (trouble, reason), self.has_gap or trouble != "ended"
+            self._clock.changed.notify_all()
+
+    def wait_for_engine(self) -> float:
+        """Block until frames are wanted, and return the time that was, the same for every feed."""
+        with self._clock.changed:
+            self._clock.changed.wait_for(lambda: self._clock.started_at or self.stopping.is_set())
+        return self._clock.started_at or time.time()
+
+    def drop(self, count: int) -> None:
+        """Give up the oldest frames. The caller holds the lock."""
+        for _ in range(count):
+            self.queue.popleft()
+            self.dropped += 1
+            self.has_gap = True
+
+    @property
+    def trouble(self) -> tuple[Trouble, str] | None:
+        """None while frames come."""
+        now = time.monotonic()
+        if now - self._repeated_at < STALLED_AFTER_S < now - self.last_arrival:
+            return "stalled", "repeats one frame"
+        if self._trouble is None and now - self.last_arrival > STALLED_AFTER_S:
+            return "stalled", "has stopped sending frames"
+        return self._trouble
+
+    @property
+    def period_s(self) -> float:
+        """The recent mean time between frames, and 0 until that is known."""
+        stamps = self._stamps
+        return abs(stamps[-1] - stamps[0]) / (len(stamps) - 1) if len(stamps) > 1 else 0.0

@@ -1,0 +1,1 @@
+"""The node's messages, and both ends of the sockets that carry them. See docs/wire.md."""

@@ -1,0 +1,179 @@
+"""The receiving end."""
+
+import math
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import zmq
+
+from ..errors import InputError
+from ..pixel_map import PixelMap
+from . import messages
+from .endpoints import DEFAULT_ENDPOINT, Channel, Endpoint
+from .sockets import connect, new_socket
+
+FRESH_S = 1.5  # A status or preview older than this says nothing about now.
+
+
+@dataclass(frozen=True)
+class Preview:
+    """One frame a camera at the working size, or None for a camera that has dropped out.
+
+    Attributes:
+        seen: As the engine gets them, scrambled if the node scrambles.
+        frames: In the source's own order, which is the map's.
+    """
+
+    seen: list[Any]
+    frames: list[Any]
+
+
+class Subscriber:
+    """Maps, status and previews from a node. Either end may start first, or restart.
+
+    Each socket is opened on first use, and from then on only its newest message is kept, however
+    seldom you ask. Timeouts are in seconds, None for no limit, and raise `TimeoutError`.
+
+    Args:
+        endpoint: The node's `--bind` address.
+        keys: This client's folder from `jigsaw keys`, if the node has `--keys`.
+
+    Attributes:
+        envelope: The `run`, `seq`, `stamp` and `epoch` of the map last returned.
+    """
+
+    def __init__(
+        self, endpoint: str = DEFAULT_ENDPOINT, keys: str | os.PathLike[str] | None = None
+    ) -> None:
+        self.endpoint = endpoint
+        self.envelope: dict[str, Any] = {}
+        self._address = Endpoint.parse(endpoint)
+        self._keys = keys
+        self._inboxes: dict[Channel, _Inbox] = {}
+        self._opening = threading.Lock()
+        self._map: PixelMap | None = None
+        self._closed = threading.Event()
+        weakref.finalize(self, self._closed.set)
+
+    def latest(self, timeout: float | None = None) -> PixelMap:
+        """The newest map. Only the first call waits; `status` tells whether the node lives."""
+        if self._map is None or self._inbox("map").has_news:
+            return self._next_map(timeout)
+        return self._map
+
+    def __iter__(self) -> Iterator[PixelMap]:
+        """The newest map, and then each new one, until `close`."""
+        try:
+            previous = self.latest()
+            yield previous
+            while True:
+                if (current := self._next_map(None)) is not previous:
+                    yield (previous := current)
+        except TimeoutError:
+            return
+
+    def status(self, timeout: float | None = None) -> dict[str, Any]:
+        """A status that is fresh and has not been returned before."""
+        status = self._inbox("status").take(timeout, FRESH_S)
+        if not {"state", "source", "advice", "frames", "dropped"} <= status.keys():
+            raise InputError(f"{self._address.of('status')} does not carry a node's status")
+        return status
+
+    def preview(self, timeout: float | None = None) -> Preview:
+        """A fresh preview. The node makes them from the first call until `close`."""
+        message = self._inbox("preview").take(timeout, FRESH_S)
+        frames = message.get("frames")
+        seen = message.get("seen", frames)
+        if not (isinstance(frames, list) and isinstance(seen, list)) or not all(
+            frame is None or isinstance(frame, np.ndarray) for frame in frames + seen
+        ):
+            raise InputError(f"{self._address.of('preview')} does not carry a node's previews")
+        return Preview(seen, frames)
+
+    def close(self) -> None:
+        """Disconnect. Calls that are waiting, on any thread, raise `TimeoutError`."""
+        self._closed.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _next_map(self, timeout: float | None) -> PixelMap:
+        message = self._inbox("map").take(timeout)
+        envelope = {key: message.get(key) for key in ("run", "seq", "stamp", "epoch")}
+        if any(isinstance(value, np.ndarray | list) for value in envelope.values()):
+            raise InputError(f"{self.endpoint} does not carry a node's maps")
+        if self._map is None or envelope != self.envelope:
+            self._map, self.envelope = PixelMap.from_arrays(message), envelope
+        return self._map
+
+    def _inbox(self, channel: Channel) -> "_Inbox":
+        with self._opening:
+            if channel not in self._inboxes:
+                self._inboxes[channel] = _Inbox(channel, self._connect(channel), self._closed)
+            return self._inboxes[channel]
+
+    def _connect(self, channel: Channel) -> zmq.Socket:
+        context: zmq.Context = zmq.Context.instance()
+        socket = new_socket(context, zmq.SUB, queue=2, max_bytes=messages.MAX_MESSAGE_BYTES)
+        socket.heartbeat_ivl = 2_000
+        socket.heartbeat_timeout = 60_000  # The answer may queue behind a large map.
+        socket.subscribe(b"")
+        try:
+            if self._keys is not None:
+                from .keys import secure_client
+
+                secure_client(socket, self._keys)
+            connect(socket, self._address.of(channel))
+        except InputError:
+            socket.close()
+            raise
+        return socket
+
+
+class _Inbox:
+    """Drains a socket on a thread of its own, and keeps the newest message.
+
+    ZeroMQ's CONFLATE does the same, but aborts the process if a peer sends a multipart message.
+    """
+
+    def __init__(self, channel: Channel, socket: zmq.Socket, closed: threading.Event) -> None:
+        self._silence = f"no {channel} from {socket.last_endpoint.decode()}"
+        self._closed = closed
+        self._changed = threading.Condition()
+        self._data: bytes | None = None
+        self._arrival = 0.0
+        threading.Thread(target=self._drain, args=(socket,), name=channel, daemon=True).start()
+
+    @property
+    def has_news(self) -> bool:
+        return self._data is not None
+
+    def take(self, timeout: float | None, max_age_s: float = math.inf) -> dict[str, Any]:
+        with self._changed:
+            if time.monotonic() - self._arrival > max_age_s:
+                self._data = None
+            self._changed.wait_for(lambda: self.has_news or self._closed.is_set(), timeout)
+            data, self._data = self._data, None
+        if data is None:
+            raise TimeoutError(f"{self._silence}: is the node running there, with these keys?")
+        return messages.unpack(data)
+
+    def _drain(self, socket: zmq.Socket) -> None:
+        with socket:
+            while not self._closed.is_set():
+                if socket.poll(100):
+                    data = socket.recv()
+                    with self._changed:
+                        self._data, self._arrival = data, time.monotonic()
+                        self._changed.notify_all()
+        with self._changed:
+            self._changed.notify_all()
