@@ -1,0 +1,5 @@
+"""The error that users are meant to read."""
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message is one line that names the cause."""
