@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import InputError
-from .kernels import Landscape, Walk, hold, swap_delta
+from .kernels import Landscape, hold, is_long, swap_delta
 from .spaces import MAX_SOLVED, check_count, real_array
 
 SCHEDULES = ("fast", "paper")
@@ -134,7 +134,7 @@ def survey(f: np.ndarray, g: np.ndarray, guided: bool) -> Landscape:
         weights = (1, 0, 0, 0)
     elif not even_line:
         weights = (1, 6, 3, 0)
-    elif reach <= min(SHORT_REACH, len(g) / 4):
+    elif reach <= SHORT_REACH and not is_long(reach, len(g)):
         weights = (0, 1, 1, 6)
     else:  # A few dear reversals still undo a wrong fold, which swaps cannot.
         weights = (1, 6, 3, min(1, SHORT_REACH / reach))
@@ -166,8 +166,7 @@ def _cool(
     landscape: Landscape, schedule: Schedule, typical: float, rng: np.random.Generator, stop: Event
 ) -> tuple[np.ndarray, int]:
     """One run, from a random map until nothing is accepted: the best order seen, and the moves."""
-    order = rng.permutation(len(landscape.f)).astype(np.uint32)
-    walk = Walk(order, order.copy(), np.zeros(1), rng.integers(2**64, size=1, dtype=np.uint64))
+    walk = landscape.start(rng)
     temperature, tolerance = schedule.start * typical, NEGLIGIBLE * typical
     moves, accepted = 0, 1
     while accepted and temperature > tolerance and not stop.is_set():

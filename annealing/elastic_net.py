@@ -7,13 +7,13 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from .spaces import MAX_SOLVED, distinct_points
+from .spaces import MAX_SOLVED, distinct_points, spacing
 
 BEADS_A_POINT = 2.5  # Spare beads let the chain pass through every point.
-TENSION = 10.0  # Beta over alpha, for points that span a unit square.
+TENSION = 50.0  # Beta over alpha, for points that span a unit square.
 STEPS = 600  # The range falls by under 1% a step, so the chain keeps up.
 FIRST_RANGE = 0.4  # Above the spread of any points of unit extent, so the chain starts collapsed.
-LAST_RANGE = 0.05  # In spacings: by now each point has a bead of its own.
+LAST_RANGE = 0.02  # In spacings: by now each point has a bead of its own.
 JITTER = 1e-3  # In ranges: breaks the symmetry of a grid at every step.
 
 
@@ -21,11 +21,10 @@ def elastic_net(source: ArrayLike, seed: int = 0) -> np.ndarray:
     """The order in which a chain, drawn to the points and held by its own tension, visits them."""
     points = distinct_points(source, "the source", MAX_SOLVED)
     points = (points - points.mean(axis=0)) / np.ptp(points, axis=0).max()
-    spacing = np.median(KDTree(points).query(points, 2)[0][:, 1])
     rng = np.random.default_rng(seed)
     beads = np.zeros((round(BEADS_A_POINT * len(points)), points.shape[1]))
     links = np.r_[1, np.full(len(beads) - 2, 2), 1]
-    for reach in np.geomspace(FIRST_RANGE, LAST_RANGE * spacing, STEPS):
+    for reach in np.geomspace(FIRST_RANGE, LAST_RANGE * spacing(points), STEPS):
         beads += rng.normal(scale=JITTER * reach, size=beads.shape)
         pull = softmax(-cdist(points, beads, "sqeuclidean") / (2 * reach**2), axis=1)
         # Move to where these pulls and the tension balance, which needs no step size.

@@ -12,9 +12,14 @@ from numba import njit, uint64
 
 # Unsigned indices spare a test for negative ones, and with reassociation the sums vectorise.
 # Nothing is cached on disk: compiling is brief, and so works from a read-only install.
-kernel = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+kernel = njit(nogil=True, forceinline=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 HOPELESS = 20.0  # A rise of this many temperatures is accepted twice in a billion tries.
+
+
+def is_long(reach: int, count: int) -> bool:
+    """Whether the stretches within reach of two places can cover all `count` of them."""
+    return 4 * reach > count
 
 
 class Landscape(NamedTuple):
@@ -27,11 +32,19 @@ class Landscape(NamedTuple):
     like_places: np.ndarray  # (N, L) int64: the same for g
     odds: np.ndarray  # Running total, to 1, of: any swap, like places, like points, reversal
 
+    def start(self, rng: np.random.Generator) -> "Walk":
+        """A run at a random map."""
+        order = rng.permutation(len(self.f)).astype(np.uint32)
+        rows = self.f if is_long(self.reach, len(order)) else self.f[:0]
+        random = rng.integers(2**64, size=1, dtype=np.uint64)
+        return Walk(order, rows.take(order, axis=1), order.copy(), np.zeros(1), random)
+
 
 class Walk(NamedTuple):
     """The state of one run."""
 
     order: np.ndarray
+    arranged: np.ndarray  # f[:, order], kept in step; or with no rows, if not worth keeping
     best: np.ndarray  # The cheapest order seen
     excess: np.ndarray  # (1,) float64: the cost of `order` less that of `best`
     random: np.ndarray  # (1,) uint64: the state of SplitMix64
@@ -49,6 +62,18 @@ def swap_delta(
         delta += (f[b, order[k]] - f[a, order[k]]) * (g[uint64(p), k] - g[uint64(q), k])
     for k in range(uint64(max(split, q - reach)), uint64(min(len(order), q + reach + 1))):
         delta += (f[b, order[k]] - f[a, order[k]]) * (g[uint64(p), k] - g[uint64(q), k])
+    return delta
+
+
+@kernel
+def arranged_swap_delta(
+    arranged: np.ndarray, g: np.ndarray, order: np.ndarray, p: int, q: int
+) -> float:
+    """As `swap_delta`, from `f[:, order]`. Faster when the reach is long: rows read in order."""
+    a, b = order[p], order[q]
+    delta = 2 * arranged[a, q] * g[p, q]
+    for k in range(uint64(len(order))):
+        delta += (arranged[b, k] - arranged[a, k]) * (g[uint64(p), k] - g[uint64(q), k])
     return delta
 
 
@@ -73,6 +98,15 @@ def reversal_delta(
 
 
 @kernel
+def _exchange(order: np.ndarray, place: np.ndarray, arranged: np.ndarray, p: int, q: int) -> None:
+    """Swap the points at places p and q in `order`, in its inverse `place` and in `arranged`."""
+    order[p], order[q] = order[q], order[p]
+    place[order[p]], place[order[q]] = p, q
+    for row in range(uint64(len(arranged))):
+        arranged[row, p], arranged[row, q] = arranged[row, q], arranged[row, p]
+
+
+@kernel
 def _uniform(state: np.ndarray) -> float:
     """The next number in [0, 1) from SplitMix64, which advances `state`."""
     state[0] += uint64(0x9E3779B97F4A7C15)
@@ -92,7 +126,7 @@ def hold(
     `tolerance` is made but not counted as accepted.
     """
     f, g, reach, like_points, like_places, odds = landscape
-    order, best, excess, random = walk
+    order, arranged, best, excess, random = walk
     count = len(order)
     place = np.empty(count, np.int64)
     for p in range(count):
@@ -115,6 +149,8 @@ def hold(
             if p == q:
                 continue
             delta = reversal_delta(f, g, reach, order, p, q)
+        elif len(arranged):
+            delta = arranged_swap_delta(arranged, g, order, p, q)
         else:
             delta = swap_delta(f, g, reach, order, p, q)
         if delta > HOPELESS * temperature:
@@ -122,9 +158,7 @@ def hold(
         if delta > 0 and _uniform(random) >= np.exp(-delta / temperature):
             continue
         for step in range((q - p + 1) // 2 if reverse else 1):
-            left, right = p + step, q - step
-            order[left], order[right] = order[right], order[left]
-            place[order[left]], place[order[right]] = left, right
+            _exchange(order, place, arranged, uint64(p + step), uint64(q - step))
         accepted += abs(delta) > tolerance
         excess[0] += delta
         if excess[0] < -tolerance:

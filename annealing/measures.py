@@ -23,7 +23,7 @@ class Measure:
         g: Gives one number for each pair of target places.
         sigma: Its length scale, if it has one.
         maximise: Whether the greatest sum is the best instead.
-        formula: The cost to report, if that is not the sum itself. It must rise with the sum.
+        formula: The cost to report, if it differs from the sum by a constant.
     """
 
     name: str
@@ -79,6 +79,10 @@ def _gaussian(sigma: float) -> Similarity:
     return lambda pairs: np.exp(-((pairs.distance / sigma) ** 2))
 
 
+def _sammon_weight(pairs: Pairs) -> np.ndarray:
+    return 1 / (pairs.distance * pairs.total(pairs.distance))
+
+
 def _mds(source: Pairs, target: Pairs) -> float:
     return source.total((source.distance - target.distance) ** 2)
 
@@ -93,7 +97,7 @@ _PLAIN = {
     "path": Measure("path", _distance, _neighbours),
     "wiring": Measure("wiring", _neighbours, _distance),
     "mds": Measure("mds", _distance, lambda pairs: -2 * pairs.distance, formula=_mds),
-    "sammon": Measure("sammon", lambda pairs: 1 / pairs.distance, _squared, formula=_sammon),
+    "sammon": Measure("sammon", _sammon_weight, _squared, formula=_sammon),
     "spearman": Measure("spearman", lambda p: p.rank, lambda p: p.rank, maximise=True),
 }
 _SCALED = {

@@ -9,6 +9,7 @@ from .errors import InputError
 MIN_POINTS = 3  # Two points have one map, and no rank correlation.
 MAX_SOLVED = 2_500  # A 50x50 square. Annealing holds N x N matrices.
 MAX_SCORED = 4_200_000  # The largest pixel map.
+MAX_VALUES = 50_000_000  # In any one array; checked before a mapped file is read.
 MAX_COORDINATE = 1e30  # Squares of sums of squared distances stay finite.
 COINCIDENT = 1e-12  # Of the whole extent: a smaller gap is rounding error.
 
@@ -42,6 +43,8 @@ def real_array(values: ArrayLike, name: str) -> np.ndarray:
         raise InputError(f"{name} has rows of different lengths") from None
     if array.dtype.kind not in "buif":
         raise InputError(f"{name} must hold real numbers only")
+    if array.size > MAX_VALUES:
+        raise InputError(f"{name} has too many numbers: the limit is {MAX_VALUES:,}")
     if not np.isfinite(array).all():
         raise InputError(f"{name} holds NaN or infinity")
     return np.ascontiguousarray(array, dtype=float)
@@ -67,13 +70,22 @@ def as_points(values: ArrayLike, name: str, limit: int = MAX_SCORED) -> np.ndarr
 def distinct_points(values: ArrayLike, name: str, limit: int = MAX_SCORED) -> np.ndarray:
     """As `as_points`, and no two in one place."""
     points = as_points(values, name, limit)
-    gaps, nearest = KDTree(points).query(points, 2)
-    clashes = np.flatnonzero(gaps[:, 1] <= COINCIDENT * np.ptp(points, axis=0).max())
+    by_place = np.lexsort(points.T)
+    # Exact repeats go first, because a tree takes quadratic time over a heap of them.
+    repeats = np.flatnonzero(~np.diff(points[by_place], axis=0).any(axis=1))
+    clashes = np.column_stack([by_place[repeats], by_place[repeats + 1]])
+    if not len(clashes):
+        gaps, nearest = KDTree(points).query(points, 2)
+        clashes = nearest[gaps[:, 1] <= COINCIDENT * np.ptp(points, axis=0).max()]
     if len(clashes):
-        first = clashes[0]
-        second = next(other for other in nearest[first] if other != first)
+        first, second = sorted(clashes[0])
         raise InputError(f"points {first} and {second} of {name} coincide (counting from 0)")
     return points
+
+
+def spacing(points: np.ndarray) -> float:
+    """The median distance from a point to the nearest other."""
+    return float(np.median(KDTree(points).query(points, 2)[0][:, 1]))
 
 
 def as_order(values: ArrayLike, count: int) -> np.ndarray:

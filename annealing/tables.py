@@ -1,0 +1,117 @@
+"""Results as Markdown, padded so that it also reads well in a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from .comparison import ELASTIC_NET, Comparison
+from .measures import Measure
+from .paper import CASES, CLASSES, MEASURES
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+    """The first `text_columns` are set to the left, and the rest to the right."""
+    cells = [
+        [" ".join(cell.replace("|", "\\|").split()) for cell in row] for row in (header, *rows)
+    ]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(
+        1, ["-" * (w - 1) + ("-" if i < text_columns else ":") for i, w in enumerate(widths)]
+    )
+    return "\n".join(
+        "| "
+        + " | ".join(
+            cell.ljust(width) if index < text_columns else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        + " |"
+        for row in cells
+    )
+
+
+def number(cost: float) -> str:
+    """More digits than the paper prints, for a cost of any size."""
+    return f"{cost:.3f}".removesuffix(".000") if 1e3 <= abs(cost) < 1e9 else f"{cost:.6g}"
+
+
+def cost_table(measures: Sequence[Measure], columns: Mapping[str, Iterable[float]]) -> str:
+    """One row a measure, and one column a map."""
+    labels = [measure.label + " (maximised)" * measure.maximise for measure in measures]
+    figures = (map(number, costs) for costs in columns.values())
+    return table(["Measure", *columns], zip(labels, *figures, strict=True))
+
+
+def summary(comparison: Comparison) -> str:
+    """Printed against found costs, and where the two differ."""
+    rows = [
+        (case.panel, case.measure.label, case.printed, number(found.cost), case.verdict(found.cost))
+        for case, found in zip(CASES, comparison.solutions, strict=True)
+    ]
+    return "\n\n".join(
+        [
+            table(["Figure", "Measure", "Printed", "Found", "Verdict"], rows, text_columns=2),
+            "\n".join(f"- {finding}" for finding in findings(comparison)),
+        ]
+    )
+
+
+def findings(comparison: Comparison) -> list[str]:
+    """What this run confirms of the paper, and what it does not."""
+    verdicts: dict[str, list[str]] = {"better": [], "equal": [], "worse": []}
+    for case, found in zip(CASES, comparison.solutions, strict=True):
+        verdicts[case.verdict(found.cost)].append(case.measure.label)
+    said = [
+        f"{phrase} the printed cost on {len(names)} of {len(CASES)}: {', '.join(names)}."
+        for phrase, names in zip(
+            ("Better than", "Equal to", "Worse than"), verdicts.values(), strict=True
+        )
+        if names
+    ]
+    mds = next(case for case in CASES if case.measure.name == "mds")
+    said.append(
+        f"The printed mds cost has +sum(FG) where its formula has -2 sum(FG). By the formula it is"
+        f" {mds.expected:.1f}, and the verdict uses that."
+    )
+    shortfalls = zip(MEASURES, comparison.shortfalls[ELASTIC_NET], strict=True)
+    unbeaten = [measure.label for measure, shortfall in shortfalls if shortfall < 1e-9]
+    said.append(
+        f"Against the paper's claim, the elastic net is no worse on: {', '.join(unbeaten)}."
+        if unbeaten
+        else "As the paper says, the elastic net is worse on every measure than its annealed map."
+    )
+    return said + _class_findings(comparison)
+
+
+def _class_findings(comparison: Comparison) -> list[str]:
+    class_of = {case.measure.label: case.paper_class for case in CASES if case.paper_class}
+    nearest = {name: comparison.nearest(name) for name in comparison.orders}
+    strays = [name for name in class_of if class_of[nearest[name]] != class_of[name]]
+    said = [
+        f"By their scores, {len(class_of) - len(strays)} of the {len(class_of)} maps that the paper"
+        " classes are most like another of their own class."
+    ]
+    for name, other in nearest.items():
+        if name in strays or name not in class_of:
+            own = f"class {class_of[name]}" if name in class_of else "no class"
+            said.append(
+                f"The {name} map ({own} in the paper) scores most like"
+                f" {other} (class {class_of[other]})."
+            )
+    return said
+
+
+def report(comparison: Comparison) -> str:
+    """The whole comparison, with the figures that lie beside it."""
+    members = [(group, name) for group, names in comparison.groups.items() for name in names]
+    header = ["Group", "Map", *(measure.label for measure in MEASURES)]
+    costs = [[group, name, *map(number, comparison.costs[name])] for group, name in members]
+    parts = [
+        "# The 10x10 square on a line, against Goodhill and Sejnowski",
+        summary(comparison),
+        "## The maps",
+        *(f"![Figure {figure}](figure{figure}.png)" for figure in "2345"),
+        "## Every map under every measure",
+        "\n".join(f"- Class {index}: {form}." for index, form in CLASSES.items()),
+        "![The maps by class](classes.png)",
+        table(header, costs, text_columns=2),
+        "![Each cost, from the best at 0 to chance at 100](scores.png)",
+    ]
+    return "\n\n".join(parts) + "\n"
