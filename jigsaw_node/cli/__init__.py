@@ -1,15 +1,18 @@
 """The `jigsaw` command. Each subcommand's module imports what is slow only when it runs."""
 
 import argparse
+import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from ..errors import InputError
 from ..sources.address import redact
+from ..view.terminal import printable
 
 COMMANDS = ("demo", "run", "replay", "status", "get", "view", "export", "apply", "diff", "keys")
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -23,7 +26,20 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**options)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(BAD_INPUT, f"{self.prog}: {redact(message)} (see {self.prog} --help)\n")
+        self.exit(
+            BAD_INPUT, f"{self.prog}: {printable(redact(message))} (see {self.prog} --help)\n"
+        )
+
+
+class _Notes(logging.Handler):
+    """Writes to whatever standard error is now, so that notes appear above a live display."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            print(f"jigsaw: {printable(redact(record.getMessage()))}", file=sys.stderr, flush=True)
+
+
+_NOTES = _Notes()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,6 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if find_spec(f"{__name__}.{name}"):
             import_module(f"{__name__}.{name}").add_parser(commands)
     args = parser.parse_args(arguments)
+    log = logging.getLogger("jigsaw_node")
+    log.setLevel(logging.INFO)
+    log.addHandler(_NOTES)
     try:
         return args.run(args)
     except BrokenPipeError:
@@ -46,15 +65,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (InputError, OSError) as error:
-        print(f"jigsaw: {_one_line(error)}", file=sys.stderr)
+        log.error("%s", _describe(error))
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("jigsaw: interrupted", file=sys.stderr)
+        log.error("interrupted")
         return INTERRUPTED
 
 
-def _one_line(error: Exception) -> str:
-    text = str(error)
+def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return redact(" ".join(text.splitlines())).encode(errors="backslashreplace").decode()
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

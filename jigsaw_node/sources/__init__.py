@@ -49,7 +49,7 @@ def open_recording(location: str | os.PathLike[str]) -> Recording:
     return open_video(path)
 
 
-def open_source(text: str) -> "Source | Recording":
+def open_source(text: str, capture_size: tuple[int, int] | None = None) -> "Source | Recording":
     """What `jigsaw run` reads. A live source is not touched yet, and need not be there."""
     kind = kind_of(text)
     if kind == "zeromq":
@@ -59,5 +59,5 @@ def open_source(text: str) -> "Source | Recording":
     if kind != "recording":
         from .capture import Capture
 
-        return Capture(text)
+        return Capture(text, capture_size)
     return open_recording(text)

@@ -1,5 +1,6 @@
 """What a live source is, and the bounded queue that it fills."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -11,6 +12,7 @@ import numpy as np
 Trouble = Literal["stalled", "absent", "ended"]
 
 STALLED_AFTER_S = 2.0
+MIN_PATIENCE_S = 0.5  # How long a rig waits for a camera, unless it is known to be slower.
 MAX_LATENCY_S = 2.0  # Long enough to ride out the engine's slowest step.
 MAX_QUEUED_BYTES = 192 << 20  # Two seconds of 1280x720.
 MAX_QUEUED_FRAMES = 10_000
@@ -39,9 +41,6 @@ class Source:
     signal_names: tuple[str, ...] | None = None
     is_open_to_others = False
 
-    def prepare(self) -> None:
-        """Take what `run` will need, or raise `InputError`, before the node starts."""
-
     def run(self, feed: "Feed") -> None:
         """Call `feed.put` for each frame, on a thread of its own, until `feed.stopping` is set."""
         raise NotImplementedError
@@ -54,6 +53,7 @@ class Clock:
         self.changed = threading.Condition()
         self.stopping = threading.Event()
         self.started_at: float | None = None
+        self.playing: dict[Feed, float] = {}  # How far each recording has got, in seconds.
 
 
 class Feed:
@@ -69,7 +69,7 @@ class Feed:
         self._stamps: deque[float] = deque(maxlen=16)
         self._trouble: tuple[Trouble, str] | None = ("absent", "is being opened")
         self._previous: np.ndarray | None = None
-        self._repeated_at = 0.0
+        self._fault = -math.inf, ""  # When the last useless frame came, and what was wrong.
 
     def put(self, data: np.ndarray, stamp: float | None = None, command: int | None = None) -> None:
         """Hand over a frame for good, with its capture time and the move made just before it."""
@@ -90,27 +90,43 @@ class Feed:
             self._clock.changed.notify_all()
 
     def repeats(self, data: np.ndarray) -> bool:
-        """Whether `data` equals the last frame given here, which a real sensor's noise rules out."""
+        """Whether `data` equals the frame last given here, which a camera's noise rules out."""
         previous, self._previous = self._previous, data
         if previous is None or previous.shape != data.shape:
             return False
         middle = len(data) // 2  # One row nearly always tells.
         if np.array_equal(previous[middle], data[middle]) and np.array_equal(previous, data):
-            self._repeated_at = time.monotonic()
+            self._fault = time.monotonic(), "repeats one frame"
             return True
         return False
+
+    def refuse(self, problem: str) -> None:
+        """Count a frame that was no use. The problem is shown if no good one follows."""
+        with self._clock.changed:
+            self.dropped, self.has_gap = self.dropped + 1, True
+        self._fault = time.monotonic(), f"sends what cannot be used: {problem}"
 
     def report(self, trouble: Trouble, reason: str) -> None:
         """Say why no frames come, in words that follow the source's name."""
         with self._clock.changed:
             self._trouble, self.has_gap = (trouble, reason), self.has_gap or trouble != "ended"
+            self._clock.playing.pop(self, None)
             self._clock.changed.notify_all()
 
-    def wait_for_engine(self) -> float:
-        """Block until frames are wanted, and return the time that was, the same for every feed."""
-        with self._clock.changed:
-            self._clock.changed.wait_for(lambda: self._clock.started_at or self.stopping.is_set())
-        return self._clock.started_at or time.time()
+    def keep_in_step(self, offset_s: float) -> float | None:
+        """For recordings: wait for the engine, and for the others to get this far.
+
+        Returns the stamp of that moment, or None if the node is stopping.
+        """
+        clock = self._clock
+        with clock.changed:
+            clock.playing[self] = offset_s
+            clock.changed.notify_all()
+            while not self.stopping.is_set():
+                if clock.started_at is not None and min(clock.playing.values()) >= offset_s:
+                    return clock.started_at + offset_s
+                clock.changed.wait()
+        return None
 
     def drop(self, count: int) -> None:
         """Give up the oldest frames. The caller holds the lock."""
@@ -123,11 +139,21 @@ class Feed:
     def trouble(self) -> tuple[Trouble, str] | None:
         """None while frames come."""
         now = time.monotonic()
-        if now - self._repeated_at < STALLED_AFTER_S < now - self.last_arrival:
-            return "stalled", "repeats one frame"
+        if self in self._clock.playing:
+            return None
+        faulted_at, fault = self._fault
+        if now - faulted_at < STALLED_AFTER_S < now - self.last_arrival:
+            return "stalled", fault
         if self._trouble is None and now - self.last_arrival > STALLED_AFTER_S:
             return "stalled", "has stopped sending frames"
         return self._trouble
+
+    @property
+    def is_expected(self) -> bool:
+        """Whether its next frame is worth waiting for."""
+        patience_s = max(MIN_PATIENCE_S, 3 * self.period_s)
+        is_recent = time.monotonic() - self.last_arrival < patience_s
+        return self in self._clock.playing or (is_recent and self.trouble is None)
 
     @property
     def period_s(self) -> float:

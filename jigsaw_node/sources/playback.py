@@ -27,12 +27,13 @@ class Playback(Source):
         self._commands = commands
 
     def run(self, feed: Feed) -> None:
-        first_stamp = feed.wait_for_engine()
+        feed.keep_in_step(0.0)
         start = time.monotonic()
         commands = itertools.chain(self._commands, itertools.repeat(None))
         for index, (frame, command) in enumerate(zip(self._recording, commands, strict=False)):
             offset_s = index / self._fps
-            if feed.stopping.wait(max(start + offset_s - time.monotonic(), 0)):
+            feed.stopping.wait(max(start + offset_s - time.monotonic(), 0))
+            if (stamp := feed.keep_in_step(offset_s)) is None:
                 return
-            feed.put(frame, first_stamp + offset_s, command)
+            feed.put(frame, stamp, command)
         feed.report("ended", "has ended")

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .feed import STALLED_AFTER_S, Clock, Feed, Source
+from .feed import Clock, Feed, Source
 
-MIN_PATIENCE_S = 0.5  # How long the others wait for a camera, unless it is known to be slower.
 SAME_CLOCK_S = 1.0  # Stamps that disagree by more than any transport explains are not comparable.
-# Of the fastest camera's period. It has a frame within half a period of any moment; the rest is
-# for jitter.
+# The slowest camera sets the moments. Any other has a frame within half its own period of each;
+# the rest is for jitter.
 MATCH_TOLERANCE = 0.6
 
 
@@ -37,7 +36,6 @@ class Rig:
     def open(self, spawn: Callable[..., threading.Thread]) -> None:
         """Start the sources through `spawn(function, *arguments)`. Frames are not kept yet."""
         for source, feed in zip(self.sources, self.feeds, strict=True):
-            source.prepare()
             self._threads.append(spawn(source.run, feed))
 
     def start(self) -> None:
@@ -70,18 +68,20 @@ class Rig:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _match(self) -> Moment | None:
-        present = [feed for feed in self.feeds if feed.queue or _is_expected(feed)]
+        present = [feed for feed in self.feeds if feed.queue or feed.is_expected]
         while present and all(feed.queue for feed in present):
             heads = [feed.queue[0] for feed in present]
             delays = [head.arrival - head.stamp for head in heads]
             one_clock = max(delays) - min(delays) < SAME_CLOCK_S
             times = [head.stamp if one_clock else head.arrival for head in heads]
-            periods = [feed.period_s for feed in present if feed.period_s]
-            tolerance_s = MATCH_TOLERANCE * min(periods, default=0.0)
-            earliest = int(np.argmin(times))
-            if max(times) - times[earliest] <= tolerance_s:
+            slowest = max(present, key=lambda feed: feed.period_s)
+            pivot = times[present.index(slowest)]
+            for feed, at in zip(present, times, strict=True):
+                if abs(at - pivot) > MATCH_TOLERANCE * feed.period_s:
+                    (feed if at < pivot else slowest).drop(1)
+                    break
+            else:
                 return self._pop(present)
-            present[earliest].drop(1)
         return None
 
     def _pop(self, present: list[Feed]) -> Moment:
@@ -94,8 +94,3 @@ class Rig:
             feed.has_gap = False
         data = [None if frame is None else frame.data for frame in frames]
         return Moment(data, given[0].stamp, command)
-
-
-def _is_expected(feed: Feed) -> bool:
-    patience_s = min(max(MIN_PATIENCE_S, 3 * feed.period_s), STALLED_AFTER_S)
-    return feed.trouble is None and time.monotonic() - feed.last_arrival < patience_s

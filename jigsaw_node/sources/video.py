@@ -27,7 +27,7 @@ def open_video(path: Path) -> Recording:
     if location != location.encode(errors="replace").decode():
         raise InputError(f"{path}: OpenCV cannot open a path that is not UTF-8; rename it")
     path.open("rb").close()
-    capture = _open(location)
+    capture = open_ffmpeg(location)
     is_video = capture.isOpened() and tag(capture, cv2.CAP_PROP_FOURCC) not in _TEXT_CODECS
     count, fps = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
     pixel_format = tag(capture, cv2.CAP_PROP_CODEC_PIXEL_FORMAT)
@@ -65,7 +65,8 @@ def tag(capture: cv2.VideoCapture, name: int) -> bytes:
     return (int(capture.get(name)) & 0xFFFFFFFF).to_bytes(4, "little")
 
 
-def _open(location: str) -> cv2.VideoCapture:
+def open_ffmpeg(location: str) -> cv2.VideoCapture:
+    """A file or a stream, turned as its rotation tag says."""
     capture = cv2.VideoCapture(location, cv2.CAP_FFMPEG)
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     return capture
@@ -73,7 +74,7 @@ def _open(location: str) -> cv2.VideoCapture:
 
 def _decode(location: str) -> Generator[np.ndarray | None, None, None]:
     """Frames, with None for each read that fails, for ever."""
-    capture = _open(location)
+    capture = open_ffmpeg(location)
     try:
         while True:
             yield capture.read()[1]
@@ -88,7 +89,7 @@ def _decode_deep(location: str) -> Generator[np.ndarray | None, None, None]:
     with av.open(location, metadata_errors="ignore") as container:
         stream = container.streams.video[0]
         wanted = "gray16le" if stream.format.name.startswith("gray") else "bgr48le"
-        size = {"width": stream.width, "height": stream.height}
+        width, height = stream.width, stream.height
         with suppress(av.FFmpegError):  # The file is cut short: what was read stands.
             for packet in container.demux(stream):
                 try:
@@ -97,5 +98,5 @@ def _decode_deep(location: str) -> Generator[np.ndarray | None, None, None]:
                     yield None
                     continue
                 for frame in frames:
-                    image = frame.to_ndarray(format=wanted, **size)
+                    image = frame.to_ndarray(format=wanted, width=width, height=height)
                     yield np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))

@@ -73,14 +73,15 @@ class Publisher:
     def send_preview(self, preview: Mapping[str, Any]) -> None:
         self._sockets["preview"].send(messages.pack(preview), copy=False)
 
-    def serve(self, wait_s: float) -> None:
-        """Wait for newcomers for at most `wait_s`, and send whatever is due."""
+    def serve(self, wait_s: float, hurry: bool = False) -> None:
+        """Wait for newcomers for `wait_s`, and send what is due; in a hurry, what is new."""
         zmq.select(list(self._sockets.values()), [], [], wait_s)
         joined = {channel for channel in CHANNELS if self._note_subscriptions(channel)}
         if "status" in joined and self._status:
             self._sockets["status"].send(self._status)
         now = time.monotonic()
-        if self._offered and ("map" in joined or self._offer_is_due(self._offered[0], now)):
+        hurry = hurry or "map" in joined
+        if self._offered and (hurry or self._offer_is_due(self._offered[0], now)):
             self._current, self._offered, self._packed = self._offered, None, None
             self._seq += 1
             self._changed_at = now

@@ -31,7 +31,9 @@ def connect(socket: zmq.Socket, endpoint: Endpoint) -> None:
     try:
         socket.connect(str(endpoint))
     except zmq.ZMQError as error:
-        raise InputError(f"cannot connect to {endpoint}: {zmq.strerror(error.errno)}") from error
+        raise InputError(
+            f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0)}"
+        ) from error
 
 
 def bind(socket: zmq.Socket, endpoint: Endpoint, cleanup: ExitStack) -> None:
@@ -44,7 +46,7 @@ def bind(socket: zmq.Socket, endpoint: Endpoint, cleanup: ExitStack) -> None:
     except filelock.Timeout as error:
         raise InputError(f"cannot bind {endpoint}: another node is using it") from error
     except zmq.ZMQError as error:
-        raise InputError(f"cannot bind {endpoint}: {zmq.strerror(error.errno)}") from error
+        raise InputError(f"cannot bind {endpoint}: {zmq.strerror(error.errno or 0)}") from error
     except OSError as error:
         raise InputError(f"cannot bind {endpoint}: {error.strerror or error}") from error
 

@@ -20,6 +20,8 @@ from .sockets import connect, new_socket
 
 FRESH_S = 1.5  # A status or preview older than this says nothing about now.
 
+_STATUS_KINDS = {"state": str, "source": str, "advice": str, "frames": int, "fps": float}
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -81,7 +83,7 @@ class Subscriber:
     def status(self, timeout: float | None = None) -> dict[str, Any]:
         """A status that is fresh and has not been returned before."""
         status = self._inbox("status").take(timeout, FRESH_S)
-        if not {"state", "source", "advice", "frames", "dropped"} <= status.keys():
+        if not all(isinstance(status.get(key), kind) for key, kind in _STATUS_KINDS.items()):
             raise InputError(f"{self._address.of('status')} does not carry a node's status")
         return status
 
@@ -118,7 +120,8 @@ class Subscriber:
     def _inbox(self, channel: Channel) -> "_Inbox":
         with self._opening:
             if channel not in self._inboxes:
-                self._inboxes[channel] = _Inbox(channel, self._connect(channel), self._closed)
+                silence = f"no {channel} from {self.endpoint}"
+                self._inboxes[channel] = _Inbox(self._connect(channel), self._closed, silence)
             return self._inboxes[channel]
 
     def _connect(self, channel: Channel) -> zmq.Socket:
@@ -145,13 +148,13 @@ class _Inbox:
     ZeroMQ's CONFLATE does the same, but aborts the process if a peer sends a multipart message.
     """
 
-    def __init__(self, channel: Channel, socket: zmq.Socket, closed: threading.Event) -> None:
-        self._silence = f"no {channel} from {socket.last_endpoint.decode()}"
+    def __init__(self, socket: zmq.Socket, closed: threading.Event, silence: str) -> None:
+        self._silence = silence
         self._closed = closed
         self._changed = threading.Condition()
         self._data: bytes | None = None
         self._arrival = 0.0
-        threading.Thread(target=self._drain, args=(socket,), name=channel, daemon=True).start()
+        threading.Thread(target=self._drain, args=(socket,), daemon=True).start()
 
     @property
     def has_news(self) -> bool:

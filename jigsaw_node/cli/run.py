@@ -1,0 +1,120 @@
+"""`jigsaw run`: the always-on node."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
+from ..sources import Recording, open_source
+from ..sources.address import identity
+from ..view.terminal import StatusDisplay
+from ..wire.endpoints import DEFAULT_ENDPOINT
+from .engine_options import add_engine_options, calibrator_options, frame_size, motor_commands
+from .options import positive, whole
+
+if TYPE_CHECKING:
+    from ..node import Node
+
+log = logging.getLogger(__name__)
+
+VIEW_PORT = 5580
+EXAMPLES = """examples:
+  jigsaw run 0 --view
+  jigsaw run rtsp://camera.local/stream --size 320x240
+  jigsaw run --config launch/rig.toml"""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="learn from live sources, and publish the map",
+        description="Learn from cameras, streams or files, and publish the map until stopped.",
+        epilog=EXAMPLES,
+    )
+    add = parser.add_argument
+    flag = partial(add, action="store_true", default=None)
+    add("--config", metavar="FILE", type=Path, help="these options in TOML; any given here win")
+    settable = [
+        add(
+            "sources",
+            metavar="SOURCE",
+            nargs="*",
+            help="a camera's index or path, a URL, a ZeroMQ endpoint or a recording;"
+            " several make a rig",
+        ),
+        add("--bind", metavar="ENDPOINT", help=f"where maps go out (default: {DEFAULT_ENDPOINT})"),
+        add("--keys", metavar="DIR", type=Path, help="the `node` folder from `jigsaw keys`"),
+        flag("--share-previews", help="let pictures of the room leave this machine"),
+        add("--state-dir", metavar="DIR", type=Path, help="for checkpoints (default: the user's)"),
+        flag("--fresh", help="start anew; the checkpoint is kept, but not resumed"),
+        add("--capture-size", metavar="WxH", type=frame_size, help="the mode to ask webcams for"),
+        add("--fps", type=positive, help="the rate to play recordings at (default: their own)"),
+        flag("--view", help="serve the live page as well"),
+        add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {VIEW_PORT})"),
+        flag("--json", help="print each status as a line of JSON"),
+        *add_engine_options(parser),
+    ]
+    parser.set_defaults(run=partial(run, settable=settable))
+
+
+def run(args: argparse.Namespace, settable: list[argparse.Action]) -> int:
+    _on_stop(sys.exit)
+    if args.config is not None:
+        from .settings import read_settings
+
+        for name, value in read_settings(args.config, settable).items():
+            if getattr(args, name) in (None, []):
+                setattr(args, name, value)
+    node = _build(args)
+    _on_stop(node.stop)
+    with ExitStack() as cleanup:
+        if args.view:
+            from ..view import server
+
+            port = VIEW_PORT if args.view_port is None else args.view_port
+            page = server.start(node.local_endpoint, port=port, keys=args.keys)
+            cleanup.callback(page.close)
+            log.info("watch at %s", page.url)
+        node.run(cleanup.enter_context(StatusDisplay(bool(args.json))).show)
+    # All is saved. A solver may still be deep in native code, which an orderly exit could crash.
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _on_stop(action: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: action())
+
+
+def _build(args: argparse.Namespace) -> "Node":
+    if not args.sources:
+        raise InputError("name a source, such as `jigsaw run 0`, or set `sources` in --config")
+    from ..node import Node
+    from ..node.checkpoints import Checkpoints
+    from ..sources.playback import Playback
+
+    inputs = [open_source(text, args.capture_size) for text in args.sources]
+    commands = motor_commands(args, inputs[0])
+    # One rate for all, so that frames pair by index.
+    fps = args.fps or next((each.fps for each in inputs if isinstance(each, Recording)), None)
+    engine = calibrator_options(args, inputs)
+    checkpoints = Checkpoints([identity(text) for text in args.sources], args.state_dir)
+    bind = args.bind or DEFAULT_ENDPOINT
+    node = Node(
+        [Playback(each, fps, commands) if isinstance(each, Recording) else each for each in inputs],
+        bind=bind,
+        engine=engine,
+        checkpoints=checkpoints,
+        fresh=bool(args.fresh),
+        keys=args.keys,
+        share_previews=bool(args.share_previews),
+    )
+    log.info("maps go out at %s, and checkpoints to %s", bind, checkpoints.folder)
+    return node

@@ -1,0 +1,5 @@
+"""The always-on process: sources in, maps out, and a checkpoint to come back to."""
+
+from .loop import Node
+
+__all__ = ["Node"]

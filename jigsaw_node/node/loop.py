@@ -1,0 +1,158 @@
+"""The node's main loop. It owns the sockets, and waits for neither camera, solver nor disk."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ..pixel_map import PixelMap
+from ..sources.feed import Source
+from ..sources.rig import Rig
+from ..wire.endpoints import DEFAULT_ENDPOINT
+from ..wire.publisher import Publisher
+from . import systemd
+from .checkpoints import Checkpoints
+from .learner import Learner
+from .status import describe
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.1
+STATUS_INTERVAL_S = 0.4
+RATE_WINDOW = 6  # Statuses over which `fps` is measured.
+SOURCES_STOP_S, LAST_SAVE_S = 1.0, 3.0  # Together, within the 5 s that launchers allow.
+
+
+class Node:
+    """Binds at once, or raises `InputError`. `run` serves until `stop`, and then cleans up.
+
+    Args:
+        sources: The cameras of one rig.
+        bind: Where maps go out.
+        engine: `Calibrator`'s options, such as `dims` or `scramble`.
+        checkpoints: Where to resume from and save to. The node closes it.
+        fresh: Do not resume, but keep what is there.
+        keys: The node's folder from `jigsaw keys`.
+        share_previews: Let previews leave the machine.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        *,
+        bind: str = DEFAULT_ENDPOINT,
+        engine: Mapping[str, Any] | None = None,
+        checkpoints: Checkpoints | None = None,
+        fresh: bool = False,
+        keys: Path | None = None,
+        share_previews: bool = False,
+    ) -> None:
+        engine = engine or {}
+        self._checkpoints = checkpoints
+        self._is_stopping = False
+        self._failure: BaseException | None = None
+        self._counts: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW)
+        with ExitStack() as cleanup:
+            if checkpoints is not None:
+                cleanup.callback(checkpoints.close, LAST_SAVE_S)
+            self._publisher = Publisher(bind, keys, share_previews)
+            cleanup.callback(self._publisher.close)
+            resume = self._resume(engine.get("dims", 2), fresh)
+            self._epoch = (
+                resume.epoch if resume else checkpoints.unused_epoch() if checkpoints else 0
+            )
+            self._cleanup = cleanup.pop_all()
+        self._rig = Rig(sources)
+        self._learner = Learner(self._rig, engine, resume, self._epoch)
+
+    @property
+    def local_endpoint(self) -> str:
+        """Where a subscriber on this machine finds all three sockets."""
+        return str(self._publisher.endpoint.local)
+
+    def run(self, on_status: Callable[[dict[str, Any]], None] | None = None) -> None:
+        """Serve, passing each status to `on_status`. An error on any thread is raised here."""
+        stopping = threading.Event()
+        with self._cleanup as cleanup:
+            cleanup.callback(self._learner.close)
+            cleanup.callback(self._collect_map)
+            cleanup.callback(self._rig.close, SOURCES_STOP_S)
+            cleanup.callback(stopping.set)
+            cleanup.callback(systemd.notify, "STOPPING=1")
+            self._rig.open(self._spawn)
+            self._spawn(self._learner.run, stopping)
+            reported_at = -math.inf
+            while not self._is_stopping:
+                self._publisher.serve(TICK_S)
+                self._pass_preview()
+                if self._failure is not None:
+                    raise self._failure
+                if time.monotonic() - reported_at >= STATUS_INTERVAL_S:
+                    reported_at = time.monotonic()
+                    status = self._send_status()
+                    if on_status is not None:
+                        on_status(status)
+                self._collect_map()
+
+    def stop(self) -> None:
+        """Make `run` return soon. Safe from any thread, and from a signal handler."""
+        self._is_stopping = True
+
+    def _resume(self, dims: int, fresh: bool) -> PixelMap | None:
+        saved = self._checkpoints.load() if self._checkpoints else None
+        if saved is None or fresh:
+            return None
+        if saved.positions.shape[1] != dims:
+            log.warning("the checkpoint does not have %d dimensions: starting a new epoch", dims)
+            return None
+        log.info("resuming a %s map of %d frames", saved.state, saved.frames)
+        self._publisher.offer_map(saved, 0.0)
+        return saved
+
+    def _spawn(self, function: Callable[..., None], *arguments: object) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                function(*arguments)
+            except BaseException as error:
+                self._failure = error
+
+        thread = threading.Thread(target=guarded, name=function.__qualname__, daemon=True)
+        thread.start()
+        return thread
+
+    def _collect_map(self) -> None:
+        if (pixel_map := self._learner.new_map()) is not None:
+            self._epoch = pixel_map.epoch
+            self._publisher.offer_map(pixel_map, self._learner.stamp)
+            if self._checkpoints is not None:
+                self._checkpoints.offer(pixel_map)
+
+    def _pass_preview(self) -> None:
+        self._learner.wants_previews = self._publisher.is_watched("preview")
+        preview, self._learner.preview = self._learner.preview, None
+        if preview is not None:
+            self._publisher.send_preview(preview)
+
+    def _send_status(self) -> dict[str, Any]:
+        status = describe(self._rig, self._learner)
+        # No status may speak of a state, or an end, whose map is still held back.
+        self._collect_map()
+        self._publisher.serve(0, hurry=status["source"] == "ended")
+        self._counts.append((time.monotonic(), self._learner.taken))
+        (then, taken_then), (now, taken) = self._counts[0], self._counts[-1]
+        status |= {
+            "fps": round((taken - taken_then) / (now - then), 1) if now > then else 0.0,
+            "epoch": self._epoch,
+            "warning": self._checkpoints.problem if self._checkpoints else None,
+        }
+        status = {key: value for key, value in status.items() if value is not None}
+        self._publisher.send_status(status)
+        is_ready = self._learner.phase not in ("starting", "compiling")
+        summary = " ".join(f"{status['state']}: {status['advice']}".splitlines())
+        systemd.notify(f"{'READY=1' * is_ready}\nWATCHDOG=1\nSTATUS={summary}".lstrip())
+        return status

@@ -1,0 +1,83 @@
+"""An engine that a test can control, in place of `jigsaw_node.calibrator`.
+
+Run as a script, this is the `jigsaw` command with that engine. Its positions are random, so two
+maps agree only if one was resumed from the other.
+"""
+
+import os
+import sys
+import time
+
+import numpy as np
+
+from jigsaw_node.camera import Camera
+from jigsaw_node.pixel_map import PixelMap
+from jigsaw_node.report import Report
+
+MAPPED_AFTER = 5
+instances = []
+
+
+def is_compiled():
+    return True
+
+
+def warm_up():
+    pass
+
+
+class Calibrator:
+    def __init__(self, *, names, resume=None, epoch=0, dims=2, size=None, **options):
+        self.names, self.dims, self.size, self.options = names, dims, size, options
+        self.map, self.epoch = resume, resume.epoch if resume else epoch
+        self.revision = 0
+        self.updates = []
+        self.is_finished = False
+        instances.append(self)
+
+    def update(self, frames, command=None):
+        if self.map is None:
+            cameras = tuple(map(Camera.for_frame, self.names, frames, [self.size] * len(frames)))
+            count = sum(camera.signals for camera in cameras)
+            positions = np.random.default_rng().random((count, self.dims), np.float32)
+            seen = 0
+        else:
+            cameras, positions, seen = self.map.cameras, self.map.positions, self.map.frames
+        for camera, frame in zip(cameras, frames, strict=True):
+            if frame is not None:
+                camera.to_signals(frame)
+        self.updates.append((frames, command))
+        state = "mapped" if seen + 1 >= MAPPED_AFTER else "learning"
+        valid = np.ones(len(positions), bool)
+        self.map = PixelMap(state, valid, positions, cameras, seen + 1, self.epoch)
+        self.revision += 1
+        if len(self.updates) == int(os.environ.get("STAND_IN_HANGS_AT", 0)):
+            time.sleep(600)
+
+    def finish(self):
+        self.is_finished = True
+
+    def pixel_map(self):
+        return self.map
+
+    def report(self):
+        if self.map is None:
+            return Report()
+        return Report(self.map.state, "keep going", self.map.frames, moving=True)
+
+    def as_seen(self, frames):
+        if self.options.get("scramble") is None:
+            return list(frames)
+        return [frame[::-1] for frame in frames]
+
+    def close(self):
+        pass
+
+
+if __name__ == "__main__":
+    from jigsaw_node.cli import main
+    from jigsaw_node.node import checkpoints
+
+    checkpoints.INTERVAL_S = checkpoints.URGENT_INTERVAL_S = 0.02
+    sys.modules["jigsaw_node.calibrator"] = sys.modules[__name__]
+    sys.exit(main())
