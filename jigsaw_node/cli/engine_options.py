@@ -1,14 +1,13 @@
 """The options that `run` and `replay` share, and what they mean to a `Calibrator`."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..sources import Recording
-from .options import positive, whole
+from .options import positive, size, whole
 
 MAX_DIMS = 16
 _PASSED_ON = ("dims", "size", "half_life", "scramble", "method", "fovea", "seed")
@@ -82,15 +81,8 @@ def motor_commands(args: argparse.Namespace, first: object) -> list[int | None]:
     return read_commands(args.motor, first)
 
 
-def frame_size(text: str) -> tuple[int, int]:
-    """The argument type of WxH."""
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,4}) *[xX] *([1-9][0-9]{0,4})", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 640x480")
-    return int(match[1]), int(match[2])
-
-
 def _working_size(text: str) -> tuple[int, int] | str:
-    return "native" if text.lower() == "native" else frame_size(text)
+    return "native" if text.lower() == "native" else size(text)
 
 
 def _layout_choice(text: str) -> Path | str:

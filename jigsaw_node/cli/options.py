@@ -5,7 +5,7 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..errors import InputError
@@ -36,9 +36,15 @@ def add_timeout(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Refuse, before any work is done, an output file that could not be written afterwards."""
+def check_writable(
+    path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str] | None] = ()
+) -> None:
+    """Refuse, before any work is done, an output that cannot be written or is one of `inputs`."""
     path = Path(path)
+    for other in filter(None, inputs):
+        both_exist = path.exists() and os.path.exists(other)
+        if path.samefile(other) if both_exist else os.path.abspath(path) == os.path.abspath(other):
+            raise InputError(f"{path} is named twice, and would be overwritten")
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
     if path.exists() and not os.access(path, os.W_OK):
@@ -62,6 +68,13 @@ def whole(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
         return int(text)
 
     return convert
+
+
+def size(text: str) -> tuple[int, int]:
+    """The argument type of WxH."""
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,4}) *[xX] *([1-9][0-9]{0,4})", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 640x480")
+    return int(match[1]), int(match[2])
 
 
 def positive(text: str) -> float:

@@ -13,10 +13,12 @@ _SCHEMES: dict[str, Kind] = {
     **dict.fromkeys(("rtsp", "rtsps", "rtmp", "http", "https", "udp", "srt"), "stream"),
     **dict.fromkeys(("tcp", "ipc", "rep+tcp", "rep+ipc"), "zeromq"),
 }
-# Up to the last @, since a password may hold any character; also after a mistyped `://`.
-_LOGIN = re.compile(r"(?is)((?<!ipc)://|\b(?:rtsps?|https?)[:/]+).*@")
+# A password may hold any character, so these run to the last @ and to the next field. They leave
+# what is hidden already, and with it the rest of a message.
+_LOGIN = re.compile(r"(?is)((?<!ipc)://|\b(?:rtsps?|https?)[:/]++)(?!\*\*\*@).*@")
 _SECRET_FIELD = re.compile(
-    r"(?i)([?&;/_][a-z]*?(?:pas|pw|token|key|secret|auth|sig)[a-z]*=)[^&\s]*"
+    r"(?is)([?&;/_][a-z]*?(?:pas|pw|token|key|secret|auth|sig)[a-z]*=)"
+    r"(?!\*\*\*).*?(?=&|_channel=|$)"
 )
 
 
@@ -36,8 +38,9 @@ def kind_of(text: str) -> Kind:
 
 def redact(text: str) -> str:
     """Hide the login and the secret-looking fields of any URL in `text`."""
-    text = _LOGIN.sub(r"\1***@", text)
-    return _SECRET_FIELD.sub(r"\1***", text) if "://" in text else text
+    if "://" in text:
+        text = _SECRET_FIELD.sub(r"\1***", text)
+    return _LOGIN.sub(r"\1***@", text)
 
 
 def identity(text: str) -> str:

@@ -99,7 +99,7 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     path = Path(path)
     text = _read_text(path)
     try:
-        numbered = list(_split(text, _separator(text)))
+        numbered = [(line, _trimmed(row)) for line, row in _split(text, _separator(text))]
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file: {error}") from error
     filled = [(line, row) for line, row in numbered if row]
@@ -138,19 +138,22 @@ def _read_text(path: Path) -> str:
 
 
 def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line number, less the empty cells at its end."""
+    """Each row with its line number."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        row = [cell.strip() for cell in cells]
-        while row and not row[-1]:
-            row.pop()
-        yield reader.line_num, row
+        yield reader.line_num, [cell.strip() for cell in cells]
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row.pop()
+    return row
 
 
 def _separator(text: str) -> str:
     """The first that splits most of the opening rows."""
     for separator in SEPARATORS:
-        rows = (row for _, row in _split(text, separator) if row and not _is_comment(row))
+        rows = (row for _, row in _split(text, separator) if any(row) and not _is_comment(row))
         with suppress(csv.Error):  # Under the wrong separator, a row is one overlong cell.
             # Only rows that hold a number get a vote, so that titles have none.
             sample = list(itertools.islice(rows, SAMPLE_ROWS))

@@ -64,7 +64,8 @@ def test_reading_goes_on_past_damage_and_says_so(tmp_path, caplog):
     path = write_video(tmp_path / "clip.avi", list(map(image, range(30))), "mjpeg", "yuvj420p")
     data = bytearray(path.read_bytes())
     start = data.index(b"\xff\xd8\xff", len(data) // 2)
-    data[start : start + 500] = bytes(500)
+    end = data.index(b"\xff\xd9", start)
+    data[start:end] = bytes(end - start)
     path.write_bytes(data)
     assert len(list(open_recording(path))) == 29 and "damaged" in caplog.text
 
