@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import json
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from ..calibrator import Calibrator
 
 SHOW_INTERVAL_S = 0.1
+PICTURES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 EXAMPLES = """examples:
   jigsaw replay waving.mp4 --out map.npz
   jigsaw replay left.mp4 right.mp4 --out rig.npz --report rig.png
@@ -48,7 +48,12 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    _check_outputs(args)
+    inputs = [*args.inputs, args.motor]
+    check_writable(args.out, inputs)
+    if args.report is not None:
+        check_writable(args.report, [*inputs, args.out])
+        if args.report.suffix.lower() not in PICTURES:
+            raise InputError(f"--report writes {', '.join(PICTURES)}, not {args.report.name}")
     recordings = [open_recording(text) for text in args.inputs]
     commands = motor_commands(args, recordings[0])
     options = calibrator_options(args, recordings)
@@ -77,18 +82,6 @@ def run(args: argparse.Namespace) -> int:
         placed = "{valid} of {signals} signals placed in {seconds:.1f} s; wrote {out}"
         print(printable(placed.format(**summary) + (f" and {args.report}" if figure else "")))
     return 0
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    """A finished map must have somewhere to go, and that must not be one of the inputs."""
-    taken = {os.path.realpath(path) for path in filter(None, [*args.inputs, args.motor])}
-    for path in filter(None, [args.out, args.report]):
-        check_writable(path)
-        if os.path.realpath(path) in taken:
-            raise InputError(f"{path} is named twice, and would be overwritten")
-        taken.add(os.path.realpath(path))
-    if args.report and args.report.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
-        raise InputError(f"--report writes .png, .jpg, .pdf or .svg, not {args.report.name}")
 
 
 def _learn(

@@ -16,8 +16,8 @@ from ..sources import Recording, open_source
 from ..sources.address import identity
 from ..view.terminal import StatusDisplay
 from ..wire.endpoints import DEFAULT_ENDPOINT
-from .engine_options import add_engine_options, calibrator_options, frame_size, motor_commands
-from .options import positive, whole
+from .engine_options import add_engine_options, calibrator_options, motor_commands
+from .options import positive, size, whole
 
 if TYPE_CHECKING:
     from ..node import Node
@@ -54,7 +54,7 @@ def add_parser(commands: Any) -> None:
         flag("--share-previews", help="let pictures of the room leave this machine"),
         add("--state-dir", metavar="DIR", type=Path, help="for checkpoints (default: the user's)"),
         flag("--fresh", help="start anew; the checkpoint is kept, but not resumed"),
-        add("--capture-size", metavar="WxH", type=frame_size, help="the mode to ask webcams for"),
+        add("--capture-size", metavar="WxH", type=size, help="the mode to ask webcams for"),
         add("--fps", type=positive, help="the rate to play recordings at (default: their own)"),
         flag("--view", help="serve the live page as well"),
         add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {VIEW_PORT})"),

@@ -64,11 +64,8 @@ def open_signal_table(path: Path) -> Recording:
     columns, names = list(range(table.width)), None
     if header := table.header:
         # A first column with no name is the row number that data frames write.
-        skipped = [
-            column
-            for column, name in enumerate(header)
-            if name.lower().split("(")[0].strip() in _NOT_SIGNALS or (column, name) == (0, "")
-        ]
+        labels = {*map(table.column, _NOT_SIGNALS), None if header[0] else 0}
+        skipped = [column for column in columns if column in labels or table.is_text(column)]
         if skipped:
             listed = ", ".join(header[column] or "the unnamed first column" for column in skipped)
             log.info("%s: not read as signals: %s", path.name, listed)

@@ -68,16 +68,15 @@ def _from_archive(path: Path) -> Layout:
 
 def _from_table(table: Table) -> Layout:
     """Columns x, y and z if there are such; otherwise every column of numbers."""
-    numeric = [column for column in range(table.width) if table.is_numeric(column)]
-    text = [c for c in range(table.width) if c not in numeric and table.rows[0][c]]
+    text = [column for column in range(table.width) if table.is_text(column)]
     name_column = table.column(*_NAME_COLUMNS)
     if name_column is None and text:
         name_column = text[0]
     axes = [column for axis in "xyz" if (column := table.column(axis)) is not None]
     if not axes:
-        labels = {name_column, *map(table.column, _ROW_NUMBER_COLUMNS)}
-        axes = [column for column in numeric if column not in labels]
+        labels = {name_column, *text, *map(table.column, _ROW_NUMBER_COLUMNS)}
+        axes = [column for column in range(table.width) if column not in labels]
     if not axes:
         raise InputError(f"{table.path} has no columns of coordinates, such as x and y")
     names = None if name_column is None else tuple(row[name_column] for row in table.rows)
-    return table.numbers(axes), names
+    return table.numbers(axes), names if names and any(names) else None

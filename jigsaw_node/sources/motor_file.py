@@ -28,6 +28,8 @@ def read_commands(path: Path, recording: Recording) -> list[int | None]:
                 " leave the cell empty for no move"
             )
         by_line[line] = None if np.isnan(value) else int(value)
+    if all(command is None for command in by_line.values()):
+        raise InputError(f"{path} holds no commands")
     frames = recording.count_hint
     if len(by_line) != frames:
         # With nothing else in its row, an empty cell is an empty line.

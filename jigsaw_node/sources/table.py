@@ -23,6 +23,7 @@ SEPARATORS = "\t;|, "  # The earlier wins: commas may be decimal, and spaces pad
 
 _MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "nan", "null", "none"))
 _NUMBER = re.compile(r"(?i)[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -53,9 +54,10 @@ class Table:
         found = [re.sub(r"\s*[(\[].*", "", name).lower() for name in self.header or ()]
         return next((found.index(name) for name in names if name in found), None)
 
-    def is_numeric(self, column: int) -> bool:
-        """Whether the first filled cells of a column are mostly numbers."""
-        return _is_numeric(row[column] for row in self.rows)
+    def is_text(self, column: int) -> bool:
+        """Whether a column has words, and not one number."""
+        has_number = any(_NUMBER.fullmatch(row[column]) for row in self.rows)
+        return not has_number and not all(_is_value(row[column]) for row in self.rows)
 
     def numbers(self, columns: Iterable[int]) -> np.ndarray:
         """(rows, columns) float64, with NaN for a missing value."""
@@ -169,10 +171,13 @@ def _find_header(rows: list[list[str]]) -> tuple[int | None, int]:
     width = max(map(len, later), default=0)
     numeric = [c for c in range(width) if _is_numeric(row[c] for row in later if c < len(row))]
 
+    def has_words(row: list[str]) -> bool:
+        """Where numbers belong."""
+        return not all(_is_value(row[c]) for c in numeric or range(width) if c < len(row))
+
     def numbers_in(row: list[str]) -> int:
-        """How many numbers stand where numbers belong, or 0 if any text does."""
-        cells = [row[c] for c in numeric if c < len(row) and row[c].lower() not in _MISSING]
-        return len(cells) if all(map(_NUMBER.fullmatch, cells)) else 0
+        cells = (row[c] for c in numeric if c < len(row))
+        return 0 if has_words(row) else sum(cell.lower() not in _MISSING for cell in cells)
 
     def fitness(index: int) -> tuple[int, int, int]:
         """Titles are short, units repeat, and a faulty row of data is mostly numbers."""
@@ -183,14 +188,14 @@ def _find_header(rows: list[list[str]]) -> tuple[int | None, int]:
     first_full = next((i for i in data if 2 * numbers_in(rows[i]) > len(numeric)), len(rows))
     if first_full < len(rows) and _counts_columns(rows[first_full]):
         return first_full, first_full + 1
-    above = [i for i in range(first_full) if i not in data and 2 * len(rows[i]) > width]
+    above = [i for i in range(first_full) if 2 * len(rows[i]) > width and has_words(rows[i])]
     if not above:
         return None, data[0] if data else 0
     header = max(above, key=fitness) if numeric else above[0]
-    start = header + 1
-    while numeric and start in above and not any(map(_is_value, filter(None, rows[start]))):
-        start += 1  # A row of units.
-    return header, start
+    below = rows[header + 1] if header + 1 < len(rows) else []
+    is_dashes = len(below) > 1 and set(below) <= {"", "-"}
+    is_units = bool(numeric) and has_words(below) and not any(map(_NUMBER.fullmatch, below))
+    return header, header + 1 + (is_units or is_dashes)
 
 
 def _counts_columns(row: list[str]) -> bool:
@@ -210,4 +215,5 @@ def _is_numeric(cells: Iterable[str]) -> bool:
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and not any(map(_is_value, filter(None, row)))
+    is_marked = row[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(row[0])
+    return is_marked and not any(map(_is_value, filter(None, row)))
