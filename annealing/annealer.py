@@ -106,13 +106,14 @@ def anneal(
         order, moves = _cool(landscape, schedule, typical, np.random.default_rng(seed), stop)
         return Annealed(order, float(np.sum(f[np.ix_(order, order)] * g)) / 2, moves)
 
+    progress = progress or (lambda done: None)
+    progress(0)
     runs: list[Annealed] = []
     pool = ThreadPoolExecutor(min(search.threads or _cores(), _cores()))
     try:
         for result in pool.map(run, seeds):  # In the seeds' order, whichever thread ends first.
             runs.append(result)
-            if progress:
-                progress(len(runs) / len(seeds))
+            progress(len(runs) / len(seeds))
             if search.restarts is None and _agreed(runs):
                 break
     finally:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import numpy as np
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from . import files, tables
 from .annealer import SCHEDULES, Search
@@ -98,8 +98,9 @@ def _score(args: argparse.Namespace) -> None:
     measures = MEASURES if args.measure is None else (measure(args.measure, args.sigma),)
     scorer = _score_pixel_map if args.map.suffix.lower() == ".npz" else _score_orders
     columns, count = scorer(args, measures)
-    print(tables.cost_table(measures, columns))
-    if count > MAX_SOLVED:
+    sampled = count > MAX_SOLVED
+    print(tables.cost_table(measures, columns, rough=sampled))
+    if sampled:
         print(
             f"\nEstimated from a sample of the pairs, since there are over {MAX_SOLVED:,} points."
         )
@@ -158,7 +159,8 @@ def _check_writable(path: Path) -> None:
 def _progress(total: float) -> Iterator[Callable[[str, float], None]]:
     """Show a stage and how much is done: a bar on a terminal, or else one line a stage."""
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    parts = SpinnerColumn(), BarColumn(), TimeElapsedColumn(), "{task.description}"
+    with Progress(*parts, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("starting", total=total)
 
         def show(stage: str, done: float) -> None:

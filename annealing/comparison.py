@@ -50,12 +50,12 @@ class Comparison:
         } | {"not annealed": list(self.others)}
 
     def nearest(self, name: str) -> str:
-        """The other map of the four classes whose shortfalls are most like this one's."""
-        classed = [case.measure.label for case in CASES if case.paper_class]
+        """Of the four classes' measures, its own apart, the one that rates this map best."""
         return min(
-            (other for other in classed if other != name),
-            key=lambda other: float(np.linalg.norm(self.shortfalls[other] - self.shortfalls[name])),
-        )
+            (shortfall, case.measure.label)
+            for case, shortfall in zip(CASES, self.shortfalls[name], strict=True)
+            if case.paper_class and case.measure.label != name
+        )[1]
 
 
 def anneal_cases(search: Search, progress: Callable[[int, float], None]) -> list[Solution]:

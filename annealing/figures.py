@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from scipy.spatial.distance import squareform
 
 from .comparison import ELASTIC_NET, Comparison
 from .maps import Solution
@@ -32,7 +33,8 @@ def draw_map(axes: Axes, source: np.ndarray, target: np.ndarray, order: np.ndarr
     colours = COLOURS(LAST_COLOUR * (along - along.min()) / (np.ptp(along) or 1))
     step = placed[second] - placed[first]
     length = np.linalg.norm(step, axis=1, keepdims=True)
-    sideways = BOW * step[:, ::-1] * [1, -1] * (length > 1.5 * length.min())
+    direct = squareform(all_pairs(source).neighbours)[order[first], order[second], None]
+    sideways = BOW * step[:, ::-1] * [1, -1] * (length > 1.5 * length.min()) * (1 - direct)
     t = np.linspace(0, 1, 13)[:, None, None]
     curves = placed[first] + t * step + 4 * t * (1 - t) * sideways
     thickness = min(1.0, 12 / np.sqrt(len(placed)))

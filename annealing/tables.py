@@ -32,10 +32,12 @@ def number(cost: float) -> str:
     return f"{cost:.3f}".removesuffix(".000") if 1e3 <= abs(cost) < 1e9 else f"{cost:.6g}"
 
 
-def cost_table(measures: Sequence[Measure], columns: Mapping[str, Iterable[float]]) -> str:
-    """One row a measure, and one column a map."""
+def cost_table(
+    measures: Sequence[Measure], columns: Mapping[str, Iterable[float]], rough: bool = False
+) -> str:
+    """One row a measure, and one column a map. `rough` costs get few digits."""
     labels = [measure.label + " (maximised)" * measure.maximise for measure in measures]
-    figures = (map(number, costs) for costs in columns.values())
+    figures = (map("{:.4g}".format if rough else number, costs) for costs in columns.values())
     return table(["Measure", *columns], zip(labels, *figures, strict=True))
 
 
@@ -77,6 +79,9 @@ def findings(comparison: Comparison) -> list[str]:
         if unbeaten
         else "As the paper says, the elastic net is worse on every measure than its annealed map."
     )
+    net = zip(CASES, comparison.costs[ELASTIC_NET], strict=True)
+    if ahead := [case.measure.label for case, cost in net if case.verdict(cost) == "better"]:
+        said.append(f"The elastic net beats the paper's printed cost on: {', '.join(ahead)}.")
     return said + _class_findings(comparison)
 
 
@@ -85,15 +90,14 @@ def _class_findings(comparison: Comparison) -> list[str]:
     nearest = {name: comparison.nearest(name) for name in comparison.orders}
     strays = [name for name in class_of if class_of[nearest[name]] != class_of[name]]
     said = [
-        f"By their scores, {len(class_of) - len(strays)} of the {len(class_of)} maps that the paper"
-        " classes are most like another of their own class."
+        f"Its own measure apart, {len(class_of) - len(strays)} of the paper's {len(class_of)}"
+        " classed maps fall least short under another measure of their class."
     ]
     for name, other in nearest.items():
         if name in strays or name not in class_of:
             own = f"class {class_of[name]}" if name in class_of else "no class"
             said.append(
-                f"The {name} map ({own} in the paper) scores most like"
-                f" {other} (class {class_of[other]})."
+                f"The {name} map ({own}) falls least short under {other} (class {class_of[other]})."
             )
     return said
 

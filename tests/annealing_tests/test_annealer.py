@@ -112,8 +112,9 @@ def test_a_problem_with_nothing_to_gain_ends():
 
 
 def test_an_interrupt_leaves_no_run_behind():
-    def interrupt(_):
-        raise KeyboardInterrupt
+    def interrupt(done):
+        if done:
+            raise KeyboardInterrupt
 
     before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):

@@ -30,6 +30,7 @@ def test_the_default_run_reaches_every_best_known_cost(tmp_path, capsys):
         assert "Better than the printed cost on 7 of 13" in text
         assert "Equal to the printed cost on 6 of 13: mds" in text
         assert "the elastic net is worse on every measure" in text
+        assert "elastic net map (no class) falls least short under distortion 1 (class 2)" in text
     assert [report.count(f"| class {index} ") for index in "1234"] == [3, 3, 2, 3]
     for name in ("figure2", "figure3", "figure4", "figure5", "classes", "scores"):
         assert f"({name}.png)" in report
