@@ -37,3 +37,12 @@ def from_equidistant(points: np.ndarray) -> np.ndarray:
 def pixel_grid(size: tuple[int, int]) -> np.ndarray:
     """(height, width, 2) float (x, y) of each pixel's centre."""
     return np.stack(np.meshgrid(*(np.arange(side, dtype=float) for side in size)), -1)
+
+
+def principal_plane(points: np.ndarray) -> np.ndarray:
+    """(N, D) points, NaN allowed, as (N, 2): a line lies along x, a solid shows its widest side."""
+    known = points[np.isfinite(points[:, 0])]
+    if points.shape[1] <= 2 or len(known) < 2:
+        return np.pad(points, ((0, 0), (0, 1)))[:, :2]
+    axes = np.linalg.eigh(np.cov(known.T))[1][:, :-3:-1]
+    return points @ (axes * np.sign(axes[abs(axes).argmax(0), [0, 1]]))

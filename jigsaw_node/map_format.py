@@ -43,11 +43,13 @@ def encode(pixel_map: "PixelMap") -> dict[str, np.ndarray]:
         "motor_positions": (pixel_map.motor_positions, np.float32),
         "signal_names": (pixel_map.signal_names, np.str_),
     }
+    if len(cameras) > 1 and pixel_map.rays is not None:
+        fields["camera_rotations"] = (pixel_map.camera_rotations, np.float64)
     return {key: np.asarray(*field) for key, field in fields.items() if field[0] is not None}
 
 
 def decode(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """Check arrays from outside and return `PixelMap`'s fields. Unknown keys are passed over."""
+    """Check arrays from outside and return `PixelMap`'s fields. Other keys are passed over."""
     version = _count(arrays, "format")
     if version > FORMAT:
         raise InputError(f"the map has format {version}, and this release reads up to {FORMAT}")

@@ -1,16 +1,23 @@
 """The result: where every signal is."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from . import map_format
 from .atomic import replacing
 from .camera import Camera
+from .drawing import View
 from .errors import InputError
+
+if TYPE_CHECKING:
+    from .drawing.renderer import Renderer
+    from .export.lens import Lens
 
 State = Literal["learning", "mapped", "calibrated"]
 
@@ -75,3 +82,104 @@ class PixelMap:
             return cls.from_arrays(arrays)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+    def rows(self, camera: int) -> slice:
+        """The rows that belong to one camera."""
+        if not 0 <= camera < len(self.cameras):
+            raise InputError(f"no camera {camera}: the map has 0 to {len(self.cameras) - 1}")
+        start = sum(earlier.signals for earlier in self.cameras[:camera])
+        return slice(start, start + self.cameras[camera].signals)
+
+    def apply(
+        self,
+        frames: np.ndarray | Sequence[np.ndarray | None],
+        view: View | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> np.ndarray:
+        """Draw a frame through the map: unscrambled, undistorted and, for a rig, stitched.
+
+        The first call for a view and size prepares tables, and later calls reuse them.
+
+        Args:
+            frames: One frame, or a list with one for each camera, at the full or working size.
+            view: `flat` is the map as it lies. `pinhole` and `equirectangular` need a calibrated
+                map, for which the default is `pinhole` unless a rig or a list is too wide for it.
+            size: (width, height) of the picture. By default about as fine as the input.
+        """
+        key = (view, size and (size[0], size[1]))
+        renderer = self._renderers.get(key)
+        if renderer is None:
+            from .drawing.renderer import Renderer
+
+            if len(self._renderers) >= 4:  # A window that is being resized must not fill memory.
+                self._renderers.clear()
+            renderer = self._renderers[key] = Renderer(self, *key)
+        return renderer.draw(frames)
+
+    def lens(self, camera: int = 0) -> "Lens":
+        """The simplest OpenCV lens that fits a camera's rays, or `InputError` with the reason."""
+        rows, name = self.rows(camera), self.cameras[camera].name
+        if self.rays is None or self.error_deg is None:
+            raise InputError(
+                f"the map is {self.state}, not calibrated, so its field of view is unknown:"
+                " pan, tilt and roll the camera for longer, aimed at something far away"
+            )
+        if self.camera_related is not None and not self.camera_related[camera]:
+            raise InputError(f"camera {camera}, {name}, cannot be related to the others yet")
+        if camera not in self._lenses:
+            from .export.fitting import fit_lens
+
+            try:
+                found = fit_lens(self.cameras[camera], self.rays[rows], self.error_deg)
+                self._lenses[camera] = found
+            except InputError as error:
+                self._lenses[camera] = str(error)
+        lens = self._lenses[camera]
+        if isinstance(lens, str):
+            raise InputError(lens)
+        return lens
+
+    @cached_property
+    def camera_rotations(self) -> np.ndarray:
+        """(K, 3, 3): each takes a ray from its camera's axes to the rig's.
+
+        The rig's axes are those of the first camera that has a `lens`, and a camera without one
+        is NaN. Translations are not estimated.
+        """
+        rotations = np.full((len(self.cameras), 3, 3), np.nan)
+        for camera in range(len(self.cameras)):
+            with suppress(InputError):
+                rotations[camera] = self.lens(camera).rotation
+        return rotations[np.isfinite(rotations[:, 0, 0]).argmax()].T @ rotations
+
+    def command_for(self, pixel: int | tuple[float, float], camera: int = 0) -> int:
+        """The id of the motor command that brings `pixel` nearest to the fovea.
+
+        `pixel` is (x, y) in the camera's full frame, or the index of one of its signals.
+        """
+        if self.motor_ids is None or self.motor_positions is None or not len(self.motor_ids):
+            raise InputError("the map has no motor commands placed")
+        positions, sensor = self.positions[self.rows(camera)], self.cameras[camera]
+        if isinstance(pixel, int | np.integer):
+            signal = int(pixel)
+        elif sensor.source_size and sensor.working_size:
+            cell = np.floor(np.add(pixel, 0.5) / sensor.source_size * sensor.working_size)
+            inside = np.all((cell >= 0) & (cell < sensor.working_size))
+            signal = int(cell[1] * sensor.working_size[0] + cell[0]) if inside else -1
+        else:
+            raise InputError(f"{sensor.name} is a list of signals: give an index, not (x, y)")
+        if not 0 <= signal < sensor.signals:
+            raise InputError(f"{sensor.name} has no pixel {pixel}")
+        if np.isnan(positions[signal]).any():
+            raise InputError(f"pixel {pixel} of {sensor.name} has no place on the map")
+        misses = np.linalg.norm(self.motor_positions - positions[signal], axis=1)
+        return int(self.motor_ids[misses.argmin()])
+
+    @cached_property
+    def _renderers(self) -> dict[tuple, "Renderer"]:
+        return {}
+
+    @cached_property
+    def _lenses(self) -> dict[int, "Lens | str"]:
+        """Each camera's lens, or why it has none."""
+        return {}

@@ -1,0 +1,85 @@
+"""`jigsaw apply`: unscramble, undistort or stitch an image or a video."""
+
+import argparse
+import sys
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ..drawing import VIEWS
+from ..errors import InputError
+from .options import check_writable, size
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "apply",
+        help="unscramble, undistort or stitch an image or a video",
+        description="Draw an image or a video through a map.",
+        epilog="examples:\n  jigsaw apply map.npz waving.mp4 --out undistorted.mp4\n"
+        "  jigsaw apply rig.npz left.png right.png --view equirectangular --out both.png",
+    )
+    parser.add_argument("map", metavar="MAP", type=Path, help="a map from `replay` or `get`")
+    parser.add_argument(
+        "inputs", metavar="INPUT", nargs="+", help="what `replay` reads, one for each camera"
+    )
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        required=True,
+        type=Path,
+        help="a video (.mp4, .mkv, ...), a .npy, or an image (.png, .jpg, ...) of the first frame",
+    )
+    parser.add_argument(
+        "--view",
+        choices=VIEWS,
+        help="default: flat until calibrated, then pinhole unless a rig is too wide for it",
+    )
+    parser.add_argument(
+        "--size",
+        metavar="WxH",
+        type=size,
+        help="of the picture (default: as fine as the input)",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    import numpy as np
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from ..drawing.renderer import Renderer
+    from ..drawing.writer import keeps_type, to_bytes, value_range, write_pictures
+    from ..pixel_map import PixelMap
+    from ..sources import open_recording
+    from ..sources.lockstep import read_together
+
+    check_writable(args.out, [args.map, *args.inputs])
+    pixel_map = PixelMap.load(args.map)
+    if len(args.inputs) != len(pixel_map.cameras):
+        raise InputError(
+            f"give one input for each camera: the map has {len(pixel_map.cameras)},"
+            f" and there are {len(args.inputs)}"
+        )
+    recordings = [open_recording(name) for name in args.inputs]
+    dtype = np.result_type(*(next(iter(recording)) for recording in recordings))
+    stretch = None if keeps_type(args.out, dtype) else value_range(chain(*recordings))
+    renderer = Renderer(pixel_map, args.view, args.size)
+
+    def draw(frames: list[np.ndarray | None]) -> np.ndarray:
+        if stretch:
+            frames = [None if frame is None else to_bytes(frame, *stretch) for frame in frames]
+        return renderer.draw(frames)
+
+    console = Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with progress, closing(read_together(recordings)) as moments:
+        tracked = progress.track(moments, recordings[0].count_hint, description="Drawing")
+        count = write_pictures(args.out, map(draw, tracked), recordings[0].fps)
+    if pixel_map.state == "learning":
+        print("jigsaw: the map is still learning, so the picture is not right", file=sys.stderr)
+    frames = f"{count:,} frames" if count > 1 else "1 frame"
+    print(f"Wrote {frames} to {args.out}: {renderer.canvas.view} view of a {pixel_map.state} map.")
+    return 0

@@ -1,0 +1,6 @@
+"""Draw frames through a map: unscrambled, undistorted and stitched."""
+
+from typing import Literal, get_args
+
+View = Literal["flat", "pinhole", "equirectangular"]
+VIEWS = get_args(View)
