@@ -1,0 +1,1 @@
+"""Demonstrations that need no camera, file or network."""
