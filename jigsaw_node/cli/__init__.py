@@ -1,13 +1,13 @@
 """The `jigsaw` command. Each subcommand's module imports what is slow only when it runs."""
 
 import argparse
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from ..errors import InputError
@@ -52,9 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            import_module(f"{__name__}.{name}").add_parser(commands)
+        import_module(f"{__name__}.{name}").add_parser(commands)
     args = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     log = logging.getLogger("jigsaw_node")
     log.setLevel(logging.INFO)
     log.addHandler(_NOTES)

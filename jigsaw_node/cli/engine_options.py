@@ -87,6 +87,3 @@ def _working_size(text: str) -> tuple[int, int] | str:
 
 def _layout_choice(text: str) -> Path | str:
     return "grid" if text.lower() == "grid" else Path(text)
-
-
-frame_size = size
