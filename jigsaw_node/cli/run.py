@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..sources import Recording, open_source
 from ..sources.address import identity
+from ..view import DEFAULT_PORT
 from ..view.terminal import StatusDisplay
 from ..wire.endpoints import DEFAULT_ENDPOINT
 from .engine_options import add_engine_options, calibrator_options, motor_commands
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-VIEW_PORT = 5580
 EXAMPLES = """examples:
   jigsaw run 0 --view
   jigsaw run rtsp://camera.local/stream --size 320x240
@@ -57,7 +57,7 @@ def add_parser(commands: Any) -> None:
         add("--capture-size", metavar="WxH", type=size, help="the mode to ask webcams for"),
         add("--fps", type=positive, help="the rate to play recordings at (default: their own)"),
         flag("--view", help="serve the live page as well"),
-        add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {VIEW_PORT})"),
+        add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {DEFAULT_PORT})"),
         flag("--json", help="print each status as a line of JSON"),
         *add_engine_options(parser),
     ]
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace, settable: list[argparse.Action]) -> int:
         if args.view:
             from ..view import server
 
-            port = VIEW_PORT if args.view_port is None else args.view_port
+            port = DEFAULT_PORT if args.view_port is None else args.view_port
             page = server.start(node.local_endpoint, port=port, keys=args.keys)
             cleanup.callback(page.close)
             log.info("watch at %s", page.url)
@@ -106,15 +106,12 @@ def _build(args: argparse.Namespace) -> "Node":
     fps = args.fps or next((each.fps for each in inputs if isinstance(each, Recording)), None)
     engine = calibrator_options(args, inputs)
     checkpoints = Checkpoints([identity(text) for text in args.sources], args.state_dir)
-    bind = args.bind or DEFAULT_ENDPOINT
-    node = Node(
+    return Node(
         [Playback(each, fps, commands) if isinstance(each, Recording) else each for each in inputs],
-        bind=bind,
+        bind=args.bind or DEFAULT_ENDPOINT,
         engine=engine,
         checkpoints=checkpoints,
         fresh=bool(args.fresh),
         keys=args.keys,
         share_previews=bool(args.share_previews),
     )
-    log.info("maps go out at %s, and checkpoints to %s", bind, checkpoints.folder)
-    return node

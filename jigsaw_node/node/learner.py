@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ..camera import Camera
 from ..errors import InputError, ShapeChangedError
 from ..pixel_map import PixelMap
 from ..report import Report
@@ -49,6 +50,7 @@ class Learner:
         self._calibrator: Calibrator | None = None
         self._fed: Calibrator | None = None  # The same, once it has taken a frame.
         self._served: tuple[Calibrator | None, int] = None, 0
+        self._cameras: tuple[Camera, ...] = ()
         self._notice = 0.0, ""
         self._misfits = 0
         self._has_gap = False
@@ -109,7 +111,7 @@ class Learner:
         if resume is not None or is_outdated:
             options.pop("start_from", None)
         self._calibrator = Calibrator(**options, resume=resume, epoch=epoch, background=True)
-        self._resume, self._epoch = resume, epoch
+        self._cameras = resume.cameras if resume else ()
         if resume is not None:
             self._served = self._calibrator, self._calibrator.revision
 
@@ -122,10 +124,11 @@ class Learner:
         if self.is_waiting_for_all:
             return False
         try:
+            self._check_sizes(moment)
             calibrator.update(moment.frames, None if self._has_gap else moment.command)
         except ShapeChangedError as error:
             self._refuse(error)
-            if self._misfits >= MISFITS_FOR_NEW_EPOCH:
+            if self._cameras and self._misfits >= MISFITS_FOR_NEW_EPOCH:
                 self._change_epoch(error)
             return False
         except InputError as error:
@@ -133,9 +136,18 @@ class Learner:
                 raise  # The options do not suit the source, and never will.
             self._refuse(error)
             return False
+        self._cameras = self._cameras or calibrator.pixel_map().cameras
         self._fed, self.stamp = calibrator, moment.stamp
         self.taken, self._misfits, self._has_gap = self.taken + 1, 0, False
         return True
+
+    def _check_sizes(self, moment: Moment) -> None:
+        """Stricter than the engine, which takes a frame of the working size for a binned one."""
+        for known, frame in zip(self._cameras, moment.frames, strict=False):
+            if frame is not None:
+                found = Camera.for_frame(known.name, frame, self._engine.get("size"))
+                if found != known:
+                    raise ShapeChangedError(f"{known.name} was {_size(known)}, now {_size(found)}")
 
     def _refuse(self, error: InputError) -> None:
         self.refused, self._misfits, self._has_gap = self.refused + 1, self._misfits + 1, True
@@ -144,11 +156,9 @@ class Learner:
 
     def _change_epoch(self, error: ShapeChangedError) -> None:
         assert self._calibrator is not None
-        has_map = self._calibrator is self._fed or self._resume is not None
-        epoch = self._calibrator.pixel_map().epoch + 1 if has_map else self._epoch
+        epoch = self._calibrator.pixel_map().epoch + 1
         text = f"{error}: learning afresh, as epoch {epoch}"
-        if has_map:
-            log.warning("%s", text)
+        log.warning("%s", text)
         self._notice = time.monotonic() + NOTICE_S, text
         self._begin(None, epoch)
 
@@ -163,9 +173,15 @@ class Learner:
         seen = self._fed.as_seen(moment.frames)
         if self._engine.get("scramble") is None:
             return {"stamp": moment.stamp, "frames": seen}
-        cameras = self._fed.pixel_map().cameras
         frames = [
             None if frame is None else camera.to_signals(frame).reshape(np.shape(scrambled))
-            for camera, frame, scrambled in zip(cameras, moment.frames, seen, strict=True)
+            for camera, frame, scrambled in zip(self._cameras, moment.frames, seen, strict=True)
         ]
         return {"stamp": moment.stamp, "frames": frames, "seen": seen}
+
+
+def _size(camera: Camera) -> str:
+    if camera.source_size is None or camera.working_size is None:
+        return f"{camera.signals} signals"
+    source, working = ("{}x{}".format(*size) for size in (camera.source_size, camera.working_size))
+    return source if source == working else f"{source} binned to {working}"

@@ -62,7 +62,7 @@ class Node:
                 cleanup.callback(checkpoints.close, LAST_SAVE_S)
             self._publisher = Publisher(bind, keys, share_previews)
             cleanup.callback(self._publisher.close)
-            resume = self._resume(engine.get("dims", 2), fresh)
+            resume = self._resume(engine, fresh)
             self._epoch = (
                 resume.epoch if resume else checkpoints.unused_epoch() if checkpoints else 0
             )
@@ -77,6 +77,8 @@ class Node:
 
     def run(self, on_status: Callable[[dict[str, Any]], None] | None = None) -> None:
         """Serve, passing each status to `on_status`. An error on any thread is raised here."""
+        saving = f", and checkpoints to {self._checkpoints.folder}" if self._checkpoints else ""
+        log.info("maps go out at %s%s", self._publisher.endpoint, saving)
         stopping = threading.Event()
         with self._cleanup as cleanup:
             cleanup.callback(self._learner.close)
@@ -103,14 +105,15 @@ class Node:
         """Make `run` return soon. Safe from any thread, and from a signal handler."""
         self._is_stopping = True
 
-    def _resume(self, dims: int, fresh: bool) -> PixelMap | None:
+    def _resume(self, engine: Mapping[str, Any], fresh: bool) -> PixelMap | None:
         saved = self._checkpoints.load() if self._checkpoints else None
         if saved is None or fresh:
             return None
-        if saved.positions.shape[1] != dims:
-            log.warning("the checkpoint does not have %d dimensions: starting a new epoch", dims)
+        wanted = engine.get("dims", 2), engine.get("signal_names")
+        if (saved.positions.shape[1], saved.signal_names) != wanted:
+            log.warning("the checkpoint has other dimensions or signals: starting a new epoch")
             return None
-        log.info("resuming a %s map of %d frames", saved.state, saved.frames)
+        log.info("resuming a %s map of %d frames; --fresh starts anew", saved.state, saved.frames)
         self._publisher.offer_map(saved, 0.0)
         return saved
 

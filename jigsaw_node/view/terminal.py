@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Status = Mapping[str, Any]
 
 QUIET_S = 10.0  # Between log lines, unless the state changes or the source fails.
+TROUBLED_QUIET_S = 1.0  # The reason for a failure is wanted soon, and seldom changes.
 BAR_WIDTH = 24
 COMPILING = "compiling, which only a first run has to do"
 FINISHING = "solving the last frames"
@@ -68,7 +69,8 @@ class StatusDisplay:
         detail = status["advice"], status["frames"] if "total" in status else None
         now = time.monotonic()
         if headline == self._logged[0] and (
-            detail == self._logged[1] or now - self._logged_at < QUIET_S
+            detail == self._logged[1]
+            or now - self._logged_at < (TROUBLED_QUIET_S if trouble else QUIET_S)
         ):
             return False
         self._logged, self._logged_at = (headline, detail), now

@@ -111,6 +111,9 @@ def test_one_stray_frame_does_not_cost_the_map(start_node, subscriber, engines):
         ((32, 24), {}, 0),
         ((16, 12), {}, 1),
         ((32, 24), {"engine": {"dims": 3}}, 1),
+        ((32, 24), {"engine": {"size": (16, 12)}}, 1),
+        ((64, 48), {"engine": {"size": (32, 24)}}, 1),
+        ((32, 24), {"engine": {"signal_names": ("a", "b")}}, 1),
         ((32, 24), {"fresh": True}, 1),
     ],
 )
