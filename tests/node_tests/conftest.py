@@ -84,6 +84,7 @@ def jigsaw(capsys, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
 
     def call(*arguments):
+        capsys.readouterr()
         try:
             status = main([str(argument) for argument in arguments])
         except SystemExit as leaving:

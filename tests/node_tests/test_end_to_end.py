@@ -52,7 +52,7 @@ def test_run_serves_a_page_and_a_map_that_survives_a_restart(spawn_node, endpoin
     url = next(match[0] for line in node.stdout if (match := re.search(r"http://\S+", line)))
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
         assert b"<title>" in page.read()
-    next(line for line in node.stdout if '"source": "ended"' in line)
+    next(x for x in node.stdout if x.startswith("{") and json.loads(x)["source"] == "ended")
     with Subscriber(endpoint) as latecomer:
         served, preview = latecomer.latest(PATIENCE_S), latecomer.preview(PATIENCE_S)
     assert served.state != "learning"
