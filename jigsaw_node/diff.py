@@ -18,6 +18,7 @@ WITNESSES = 12  # Neighbours that place a signal: two rings of a grid.
 MIN_SIGNALS = 8  # Fewer cannot outvote a wrong one.
 MIN_MISS = 0.7  # In spacings. Any nearer, and a signal is still closest to its own place.
 USUAL_MISSES = 5.0  # A miss counts when it is this many times the usual one.
+ROUGHEST = 3.5  # Rough parts of a map get up to this many times the slack. More would hide strays.
 SMALL_GROUP = 0.2  # A group below this share of its sheet is not trusted to vouch for itself.
 ROUNDS = 5  # Of dropping suspects and clearing their neighbours; two or three settle it.
 
@@ -39,7 +40,7 @@ class Difference:
     Attributes:
         compared: How many signals have a place on both sides.
         shape_percent: `scoring.shape_percent` over the signals that agree.
-        resolution: The smallest miss that would be reported, in signal spacings.
+        resolution: The smallest miss that is reported where the map is smooth, in spacings.
         swapped: Pairs that each stand at the other's place.
         misplaced: Other signals that are not where the layout says, worst first.
         dead: In the layout, but with no place on the map.
@@ -115,7 +116,7 @@ def _judge(
         places, stretch = _predict(learned, believed, witnesses)
         misses = np.linalg.norm(places - believed, axis=1) / np.median(spacing[witnesses], axis=1)
         usual = float(np.median(misses[trusted]))
-        nearby = np.maximum(usual, np.median(misses[witnesses], axis=1))
+        nearby = np.median(misses[witnesses], axis=1).clip(usual, ROUGHEST * usual)
         before, trusted = trusted, misses <= np.maximum(MIN_MISS, USUAL_MISSES * nearby * stretch)
         if np.array_equal(before, trusted):
             break

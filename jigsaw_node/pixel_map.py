@@ -31,7 +31,7 @@ class PixelMap:
             warped) or `calibrated` (`rays` are true directions, within `error_deg`).
         valid: (N,) bool, false for a signal that cannot be placed. Its other rows are NaN.
         positions: (N, D) float32. With `rays`, their equidistant projection about the mean ray,
-            in radians; otherwise in units of about one signal spacing.
+            in radians; otherwise at an arbitrary scale.
         cameras: The sensors, in the order of their rows.
         frames: Frames seen.
         epoch: Rises when the coordinate frame could not be kept.

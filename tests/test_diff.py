@@ -105,3 +105,12 @@ def test_the_command_compares_rays_and_refuses_what_it_cannot_compare(
     for other, reason in [("early.npz", "learning"), ("short.npy", "100"), ("zeros.npy", "same")]:
         assert main(["diff", "before.npz", other]) == 2
         assert reason in capsys.readouterr().err
+
+
+def test_a_stray_cannot_hide_in_a_rough_part_of_the_map():
+    rough = (GRID < 7).all(1, keepdims=True)
+    positions = np.where(rough, learned(GRID, 0.45), learned(GRID, 0.1))
+    assert not named(compare(positions, GRID))
+    layout = GRID.copy()
+    layout[[0, 5]] = GRID[[5, 0]]
+    assert named(compare(positions, layout)) == {0, 5}

@@ -85,4 +85,5 @@ def _describe(
             lines.append(f"{kind}: {len(items) - SHOWN:,} more (--json lists them all)")
     if len(lines) == 1:
         lines.append("No channel is swapped, misplaced or dead.")
-    return [*lines, f"Moves of less than about {found.resolution:.1f} spacings would not show."]
+    limit = f"{found.resolution:.1f} spacings"
+    return [*lines, f"Moves under {limit} would not show, nor larger ones where the map is rough."]

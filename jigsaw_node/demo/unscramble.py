@@ -22,21 +22,19 @@ from ..wire.subscriber import Subscriber
 SIZE = (256, 256)  # The paper's 65,536 signals.
 FPS = 60  # Twice a webcam's rate, and still slow enough to watch.
 MIN_FRAMES = 600  # Filming goes on after this until the map is calibrated,
-MAX_FRAMES = 1800  # but no longer than half a minute.
+MAX_FRAMES = 1500  # but not so long that, with a first compile, the demo passes a minute.
 PORTRAIT = Rotation.from_euler("X", 6, degrees=True)  # The pose of the picture that is kept.
 
 
 class Demo:
     """Entering starts the node, at a private `endpoint` and with no checkpoints.
 
-    Args:
-        seed: Chooses the scene, the motion and the scrambling.
-        size: Of the frames.
+    `seed` chooses the scene, the motion and the scrambling.
     """
 
-    def __init__(self, seed: int = 0, size: tuple[int, int] = SIZE) -> None:
+    def __init__(self, seed: int = 0) -> None:
         self._seed = seed
-        self._rays = lens_rays(size)
+        self._rays = lens_rays(SIZE)
         self._is_calibrated = threading.Event()
         self._stages: dict[str, PixelMap] = {}
 

@@ -59,7 +59,7 @@ class ReplayFigure:
         """Write the figure, in the format of the path's suffix."""
         pixel_map, report = calibrator.pixel_map(), calibrator.report()
         self._note(pixel_map)
-        figure = Figure(figsize=(13, 6.2), layout="constrained")
+        figure = Figure(figsize=(12, 6.6), layout="constrained")
         axes = figure.subplot_mosaic("abcd;eeee", height_ratios=[1.25, 1])
         _show(axes["a"], pictures.as_given(calibrator.as_seen(self._frames)), "Input")
         _show(axes["b"], pictures.through_map(pixel_map, self._frames), "Through the map")
@@ -94,20 +94,26 @@ class ReplayFigure:
             style = {"transform": axes.get_xaxis_transform(), "color": shade, "label": state}
             if spans:
                 axes.broken_barh(spans, (0, 1), **style)  # type: ignore[arg-type]
-        misses = [_distance(stage.positions, final) for stage in stages]
-        axes.plot(frames, misses, ".-", label="distance from the last map, % of the diagonal")
+        earlier = [stage for stage in stages if stage.frames < frames[-1]]
+        misses = [_distance(stage.positions, final) for stage in earlier]
+        axes.plot(
+            frames[: len(earlier)],
+            misses,
+            ".-",
+            label="distance from the last map, % of the diagonal",
+        )
         if any(stage.error_deg for stage in stages):
             errors = [stage.error_deg or np.nan for stage in stages]
             axes.plot(frames, errors, ".-", color="#c2402a", label="expected error, degrees")
         axes.set_yscale("symlog", linthresh=0.01, linscale=0.3)
         axes.yaxis.set_major_formatter("{x:g}")
         axes.set(xlabel="frames", xlim=(0, 1.02 * max(frames[-1], 1)), ylim=(0, 40))
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, ncols=5)
 
 
 def save_strip(path: str | os.PathLike[str], panels: Sequence[tuple[np.ndarray, str]]) -> None:
     """Write BGR pictures in a row, each under its caption."""
-    figure = Figure(figsize=(2.62 * len(panels), 3.08), layout="constrained")
+    figure = Figure(figsize=(2.62 * len(panels), 3.2), layout="constrained")
     figure.get_layout_engine().set(wspace=0, w_pad=0.03)  # type: ignore[union-attr, call-arg]
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         _show(axes, *panel)

@@ -94,9 +94,9 @@ def _dots(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
 
 
 def _displayable(frames: Frames) -> list[np.ndarray | None]:
-    """8-bit frames as they are; any others stretched over their common range."""
+    """8-bit pictures as they are; other signals stretched over their common range."""
     given = [frame for frame in frames if frame is not None]
-    if all(frame.dtype == np.uint8 and frame.ndim > 1 for frame in given):
+    if all(frame.dtype == np.uint8 and frame.size > len(frame) for frame in given):
         return list(frames)
     low, high = value_range(given)
     return [None if frame is None else to_bytes(frame, low, high) for frame in frames]
