@@ -1,5 +1,6 @@
 """The map on disk, so that a restart carries on where the node left off."""
 
+import errno
 import hashlib
 import itertools
 import logging
@@ -51,13 +52,15 @@ class Checkpoints:
         self._to_keep: dict[str, PixelMap] = {}
         self._is_closing = False
         self._writer = threading.Thread(target=self._write_on, name="checkpoints", daemon=True)
-        self._locks = ExitStack()
+        self._folders = [state_dir, self.folder] if state_dir else [self.folder]
+        self._locks: ExitStack | None = None
         try:
-            for folder in (state_dir, self.folder) if state_dir else (self.folder,):
-                self._lock(folder)
+            self._claim()
+        except filelock.Timeout as error:
+            busy = Path(error.lock_file).parent
+            raise InputError(f"another node is using {busy}: give each a --state-dir") from None
         except OSError as error:
-            self._locks.close()
-            if state_dir:
+            if state_dir and error.errno != errno.ENOSPC:
                 raise InputError(f"cannot keep state in {state_dir}: {error.strerror}") from error
             self._complain(error)
         self._writer.start()
@@ -100,22 +103,19 @@ class Checkpoints:
         self._writer.join(timeout_s)
         if self._writer.is_alive():
             log.warning("the disk is too slow to save now; the last checkpoint stands")
-        else:
+        elif self._locks is not None:
             self._locks.close()
 
-    def _lock(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(folder / "lock", timeout=0, thread_local=False)
-            self._locks.enter_context(lock)
-        except filelock.Timeout:
-            self._locks.close()
-            raise InputError(
-                f"another node is using {folder}: give this one a --state-dir"
-            ) from None
-        if folder == self.folder:
-            for leftover in folder.glob(".partial-*"):
+    def _claim(self) -> None:
+        """Make and lock the folders, and sweep up after a crash."""
+        with ExitStack() as locks:
+            for folder in self._folders:
+                folder.mkdir(parents=True, exist_ok=True)
+                lock = filelock.FileLock(folder / "lock", timeout=0, thread_local=False)
+                locks.enter_context(lock)
+            for leftover in self.folder.glob(".partial-*"):
                 leftover.unlink()
+            self._locks = locks.pop_all()
 
     def _set_aside(self, path: Path) -> str:
         names = (path.with_name(f"unreadable-{number}.npz") for number in itertools.count(1))
@@ -152,6 +152,8 @@ class Checkpoints:
         return URGENT_INTERVAL_S if is_news and not self.problem else INTERVAL_S
 
     def _write(self, latest: PixelMap, to_keep: dict[str, PixelMap]) -> None:
+        if self._locks is None:
+            self._claim()
         for name, old in to_keep.items():
             old.save(self.folder / name)
             log.info("the earlier map is kept as %s", self.folder / name)
@@ -162,7 +164,7 @@ class Checkpoints:
         self._saved, self.problem = latest, None
 
     def _complain(self, error: OSError) -> None:
-        problem = f"cannot save checkpoints in {self.folder}: {error.strerror}"
+        problem = f"cannot save checkpoints in {self.folder}: {error.strerror or error}"
         if problem != self.problem:
             log.warning("%s", problem)
         self.problem = problem

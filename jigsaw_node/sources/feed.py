@@ -86,7 +86,7 @@ class Feed:
                 or waiting * data.nbytes > MAX_QUEUED_BYTES
                 or waiting > MAX_QUEUED_FRAMES
             ):
-                self.drop(waiting // 2)  # In one piece, so that the rest are still consecutive.
+                self._drop(waiting // 2)  # In one piece, so that the rest are still consecutive.
             self._clock.changed.notify_all()
 
     def repeats(self, data: np.ndarray) -> bool:
@@ -128,8 +128,11 @@ class Feed:
                 clock.changed.wait()
         return None
 
-    def drop(self, count: int) -> None:
-        """Give up the oldest frames. The caller holds the lock."""
+    def skip(self) -> None:
+        """Pass over the oldest frame, which no other camera matches. The caller holds the lock."""
+        self.has_gap |= self.queue.popleft().command is not None
+
+    def _drop(self, count: int) -> None:
         for _ in range(count):
             self.queue.popleft()
             self.dropped += 1

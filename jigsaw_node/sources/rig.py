@@ -78,7 +78,7 @@ class Rig:
             pivot = times[present.index(slowest)]
             for feed, at in zip(present, times, strict=True):
                 if abs(at - pivot) > MATCH_TOLERANCE * feed.period_s:
-                    (feed if at < pivot else slowest).drop(1)
+                    (feed if at < pivot else slowest).skip()
                     break
             else:
                 return self._pop(present)

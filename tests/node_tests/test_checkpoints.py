@@ -135,3 +135,16 @@ def test_a_folder_that_was_asked_for_must_be_writable(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="cannot keep state"):
         Checkpoints(["camera"], tmp_path / "file" / "state")
+
+
+def test_a_disk_that_is_full_at_start_is_used_once_it_has_room(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "mkdir", full)
+        checkpoints = Checkpoints(["camera"], tmp_path / "state")
+    assert "No space" in checkpoints.problem
+    checkpoints.offer(some_map(frames=5))
+    checkpoints.close()
+    assert session(state_dir=tmp_path / "state")[0].frames == 5

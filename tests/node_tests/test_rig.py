@@ -78,3 +78,17 @@ def test_a_queue_is_bounded_by_age_and_by_bytes(monkeypatch):
     for _ in range(4):
         rig.feeds[0].put(np.zeros(10))
     assert len(rig.feeds[0].queue) <= 2
+
+
+def test_a_command_counts_unless_another_move_came_between_the_moments():
+    rig = Rig([Manual(), Manual()])
+    for stamp in (-2, -1):  # Before the start, so that the rates are known.
+        rig.feeds[0].put(np.zeros(1), 100 + stamp / 100)
+        rig.feeds[1].put(np.zeros(1), 100 + stamp / 50)
+    rig.start()
+    for step, command in enumerate([None, None, 1, 2, 3, None, 4]):
+        rig.feeds[0].put(np.zeros(1), 100 + step / 100, command)
+        if step % 2 == 0:
+            rig.feeds[1].put(np.zeros(1), 100 + step / 100)
+    assert [rig.take(0).command for _ in range(4)] == [None, 1, None, 4]
+    assert rig.dropped == 0
