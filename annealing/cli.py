@@ -53,13 +53,15 @@ def _compare(args: argparse.Namespace) -> None:
         solutions = anneal_cases(search, lambda i, done: show(MEASURES[i].label, i + done))
         files.write_records(args.out / "results.json", [files.to_record(s) for s in solutions])
         others = {ELASTIC_NET: elastic_net(SQUARE, args.seed)}
+        remarks = []
         if args.jigsaw:
             from .link import jigsaw_line
 
             show(f"{JIGSAW} (its first run compiles)", len(MEASURES))
-            others[JIGSAW] = jigsaw_line(SQUARE, args.seed)
+            others[JIGSAW], remark = jigsaw_line(SQUARE, args.seed)
+            remarks.append(remark)
         show("figures", len(MEASURES))
-        comparison = Comparison(solutions, others)
+        comparison = Comparison(solutions, others, tuple(remarks))
         records = [{"name": name, "order": order.tolist()} for name, order in others.items()]
         files.write_records(args.out / "others.json", records)
         (args.out / "report.md").write_text(tables.report(comparison), encoding="utf-8")

@@ -20,6 +20,7 @@ class Comparison:
 
     solutions: list[Solution]
     others: dict[str, np.ndarray]
+    remarks: tuple[str, ...] = ()
 
     @cached_property
     def orders(self) -> dict[str, np.ndarray]:

@@ -31,10 +31,11 @@ class Placed(NamedTuple):
     state: str
 
 
-def jigsaw_line(source: np.ndarray, seed: int = 0) -> np.ndarray:
+def jigsaw_line(source: np.ndarray, seed: int = 0) -> tuple[np.ndarray, str]:
     """The order in which JIGSAW, with `dims=1`, puts sensors that sit at the `source` points.
 
-    They watch a smooth random field, and reach the engine as a shuffled list.
+    They watch a smooth random field, and reach the engine as a shuffled list. The second value
+    says what the engine itself makes of its map.
     """
     rng = np.random.default_rng(seed)
     shuffle = rng.permutation(len(source))
@@ -45,7 +46,9 @@ def jigsaw_line(source: np.ndarray, seed: int = 0) -> np.ndarray:
             calibrator.update(frame)
         calibrator.finish()
         learned = calibrator.pixel_map()
-    return shuffle[np.argsort(learned.positions[:, 0], kind="stable")]
+    placed = f"{learned.valid.sum()} of {len(source)} signals"
+    remark = f"JIGSAW placed {placed}, and gives its map the state `{learned.state}`."
+    return shuffle[np.argsort(learned.positions[:, 0], kind="stable")], remark
 
 
 def read_pixel_map(path: Path, layout: str | None) -> Placed:

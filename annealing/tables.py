@@ -82,7 +82,7 @@ def findings(comparison: Comparison) -> list[str]:
     net = zip(CASES, comparison.costs[ELASTIC_NET], strict=True)
     if ahead := [case.measure.label for case, cost in net if case.verdict(cost) == "better"]:
         said.append(f"The elastic net beats the paper's printed cost on: {', '.join(ahead)}.")
-    return said + _class_findings(comparison)
+    return [*said, *_class_findings(comparison), *comparison.remarks]
 
 
 def _class_findings(comparison: Comparison) -> list[str]:
