@@ -193,8 +193,7 @@ def _parser() -> argparse.ArgumentParser:
     comparing.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
     comparing.add_argument(
         "--jigsaw",
-        action=argparse.BooleanOptionalAction,
-        default=False,
+        action="store_true",
         help="also let the node's engine learn a line from signals on the square",
     )
 
@@ -207,7 +206,7 @@ def _parser() -> argparse.ArgumentParser:
 
     scoring = command("score", _score, "rate a map under every measure", "map.npz --source 32x24")
     scoring.add_argument(
-        "map", type=Path, help="a .json from solve or compare, a list of points, or a pixel map"
+        "map", type=Path, help="a .json from solve or compare, a bare order, or a pixel map"
     )
     scoring.add_argument(
         "--source", help=f"the known layout: {SPACE} (default: the map's own, or else 10x10)"
