@@ -18,10 +18,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from jigsaw_node.calibrator import warm_up
 from scipy.spatial.transform import Rotation
 
 from jigsaw_node import Calibrator, InputError
+from jigsaw_node.calibrator import warm_up
 from jigsaw_node.cli.options import size as size_option
 from jigsaw_node.export.lens import Lens
 from jigsaw_node.geometry import pixel_grid

@@ -77,8 +77,8 @@ def panels(look: Look) -> list[tuple[np.ndarray, str]]:
     for moves, (frame, miss_deg) in enumerate(zip(look.frames, look.misses_deg, strict=True)):
         picture = cv2.resize(frame, None, fx=3, fy=3, interpolation=cv2.INTER_NEAREST)
         spot = np.argwhere((picture == TARGET_COLOUR).all(-1))
-        for colour, width in (((0, 0, 0), 4), ((255, 255, 255), 2)):
-            cv2.drawMarker(picture, [3 * SIDE // 2] * 2, colour, cv2.MARKER_CROSS, 24, width - 1)
+        for colour, width in (((0, 0, 0), 5), ((255, 255, 255), 2)):
+            cv2.drawMarker(picture, [3 * SIDE // 2] * 2, colour, cv2.MARKER_CROSS, 24, width)
             if len(spot):
                 centre = np.rint(spot.mean(0)[::-1]).astype(int).tolist()
                 cv2.circle(picture, centre, 17, colour, width, cv2.LINE_AA)

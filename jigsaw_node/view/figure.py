@@ -113,8 +113,8 @@ class ReplayFigure:
 
 def save_strip(path: str | os.PathLike[str], panels: Sequence[tuple[np.ndarray, str]]) -> None:
     """Write BGR pictures in a row, each under its caption."""
-    figure = Figure(figsize=(2.62 * len(panels), 3.2), layout="constrained")
-    figure.get_layout_engine().set(wspace=0, w_pad=0.03)  # type: ignore[union-attr, call-arg]
+    figure = Figure(figsize=(2.6 * len(panels), 3.1))
+    figure.subplots_adjust(left=0.002, right=0.998, bottom=0.005, top=0.84, wspace=0.016)
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         _show(axes, *panel)
     _save(figure, path)

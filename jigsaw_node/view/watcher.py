@@ -1,4 +1,4 @@
-"""What the page shows, fetched from a node only when a browser asks for it."""
+"""What the page shows. Maps and previews are fetched only when a browser asks for them."""
 
 import base64
 import io
@@ -36,29 +36,26 @@ class Watcher:
         self._preview: Preview | None = None
         self._watched_at = 0.0
         self._map_pictures: dict[str, Any] = {}
-        self._status_lock, self._preview_lock, self._map_lock = (threading.Lock() for _ in "123")
-        with suppress(TimeoutError):
-            self._node.status(0)  # Bad keys are refused now, not at the first visit.
+        self._receiving, self._previewing, self._drawing = (threading.Lock() for _ in range(3))
+        self._closed = threading.Event()
+        self._hear(0)  # Bad keys are refused now, not at the first visit.
+        threading.Thread(target=self._listen, name="watcher", daemon=True).start()
 
     def status(self) -> dict[str, Any]:
         """The node's status, or None for it if the node is gone, and which map is the newest."""
-        with self._status_lock:
-            with suppress(TimeoutError):
-                is_recent = time.monotonic() - self._heard_at < PATIENCE_S
-                self._status = self._node.status(0 if is_recent else PATIENCE_S)
-                self._heard_at = time.monotonic()
-            with suppress(TimeoutError):
-                self._node.latest(0)
-            is_there = time.monotonic() - self._heard_at < GONE_AFTER_S
-            return {
-                "endpoint": self._node.endpoint,
-                "status": self._status if is_there else None,
-                "map": self._map_name(),
-            }
+        if self._receiving.acquire(blocking=False):
+            try:
+                with suppress(TimeoutError):
+                    self._node.latest(0)
+            finally:
+                self._receiving.release()
+        is_there = time.monotonic() - self._heard_at < GONE_AFTER_S
+        status = self._status if is_there else None
+        return {"endpoint": self._node.endpoint, "status": status, "map": self._map_name()}
 
     def frames(self) -> dict[str, Any]:
         """The newest input, as the engine gets it and as drawn through the newest map."""
-        with self._preview_lock:
+        with self._previewing:
             self._previews = self._previews or Subscriber(self._node.endpoint, self._keys)
             try:
                 self._preview = self._previews.preview(PATIENCE_S)
@@ -70,14 +67,14 @@ class Watcher:
             preview = self._preview
         shown = {"input": _data_url(pictures.as_given(preview.seen), ".jpg")}
         # After a change of resolution, the frames and the map disagree for a moment.
-        with self._map_lock, suppress(TimeoutError, InputError):
+        with self._drawing, suppress(TimeoutError, InputError):
             picture = pictures.through_map(self._latest(), preview.frames)
             shown["recovered"] = _data_url(picture, ".jpg")
         return shown
 
     def map(self) -> dict[str, Any]:
         """Pictures of the newest map, and what can be exported from it."""
-        with self._map_lock:
+        with self._drawing:
             name, pixel_map = self._map_name(), self._latest()
             if self._map_pictures.get("name") != name:
                 self._map_pictures = {
@@ -108,19 +105,30 @@ class Watcher:
 
     def rest(self) -> None:
         """Call now and then: once nobody watches, the node is told to stop making previews."""
-        if self._preview_lock.acquire(blocking=False):
+        if self._previewing.acquire(blocking=False):
             if self._previews and time.monotonic() - self._watched_at > UNWATCHED_AFTER_S:
                 self._previews.close()
                 self._previews = self._preview = None
-            self._preview_lock.release()
+            self._previewing.release()
 
     def close(self) -> None:
+        self._closed.set()
         self._node.close()
         if previews := self._previews:
             previews.close()
 
+    def _listen(self) -> None:
+        while not self._closed.is_set():
+            with suppress(InputError):  # Whatever sent that is no node.
+                self._hear(PATIENCE_S)
+
+    def _hear(self, timeout_s: float) -> None:
+        with suppress(TimeoutError):
+            self._status = self._node.status(timeout_s)
+            self._heard_at = time.monotonic()
+
     def _latest(self) -> PixelMap:
-        with self._status_lock:
+        with self._receiving:
             return self._node.latest(PATIENCE_S)
 
     def _map_name(self) -> str | None:
