@@ -9,7 +9,6 @@ from ..errors import InputError
 from ..sources import Recording
 from .options import positive, size, whole
 
-MAX_DIMS = 16
 _PASSED_ON = ("dims", "size", "half_life", "scramble", "method", "fovea", "seed")
 
 
@@ -17,7 +16,7 @@ def add_engine_options(parser: argparse.ArgumentParser) -> list[argparse.Action]
     """All default to None, so that a settings file can tell what was given."""
     add = parser.add_argument_group("learning").add_argument
     return [
-        add("--dims", metavar="D", type=whole(1, MAX_DIMS), help="of the map (default: 2)"),
+        add("--dims", metavar="D", type=whole(1), help="of the map (default: 2)"),
         add(
             "--size",
             metavar="WxH|native",

@@ -59,10 +59,10 @@ class Learner:
         """Return when `stopping` is set."""
         from .. import calibrator
 
+        self._begin(self._resume, self._epoch)
         if not calibrator.is_compiled():
             self.phase = "compiling"
         calibrator.warm_up()
-        self._begin(self._resume, self._epoch)
         self.phase = "running"
         self._rig.start()
         shown, previewed_at = None, 0.0
@@ -119,13 +119,13 @@ class Learner:
         """Whether the engine took it."""
         calibrator = self._calibrator
         assert calibrator is not None
-        is_first = calibrator is not self._fed
-        self.is_waiting_for_all = is_first and any(frame is None for frame in moment.frames)
+        is_partial = any(frame is None for frame in moment.frames)
+        self.is_waiting_for_all = is_partial and not self._cameras
         if self.is_waiting_for_all:
             return False
         try:
             self._check_sizes(moment)
-            calibrator.update(moment.frames, None if self._has_gap else moment.command)
+            calibrator.update(moment.frames, self._command(moment))
         except ShapeChangedError as error:
             self._refuse(error)
             if self._cameras and self._misfits >= MISFITS_FOR_NEW_EPOCH:
@@ -141,13 +141,21 @@ class Learner:
         self.taken, self._misfits, self._has_gap = self.taken + 1, 0, False
         return True
 
+    def _command(self, moment: Moment) -> int | None:
+        if moment.command is not None and self._engine.get("fovea") is None:
+            self._notice = time.monotonic() + 1, "motor commands are ignored without --fovea"
+            return None
+        return None if self._has_gap else moment.command
+
     def _check_sizes(self, moment: Moment) -> None:
         """Stricter than the engine, which takes a frame of the working size for a binned one."""
         for known, frame in zip(self._cameras, moment.frames, strict=False):
             if frame is not None:
                 found = Camera.for_frame(known.name, frame, self._engine.get("size"))
                 if found != known:
-                    raise ShapeChangedError(f"{known.name} was {_size(known)}, now {_size(found)}")
+                    raise ShapeChangedError(
+                        f"{known.name} had {known.describe()}, and now has {found.describe()}"
+                    )
 
     def _refuse(self, error: InputError) -> None:
         self.refused, self._misfits, self._has_gap = self.refused + 1, self._misfits + 1, True
@@ -178,10 +186,3 @@ class Learner:
             for camera, frame, scrambled in zip(self._cameras, moment.frames, seen, strict=True)
         ]
         return {"stamp": moment.stamp, "frames": frames, "seen": seen}
-
-
-def _size(camera: Camera) -> str:
-    if camera.source_size is None or camera.working_size is None:
-        return f"{camera.signals} signals"
-    source, working = ("{}x{}".format(*size) for size in (camera.source_size, camera.working_size))
-    return source if source == working else f"{source} binned to {working}"

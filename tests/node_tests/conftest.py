@@ -40,8 +40,8 @@ def start_node(engines, endpoint, cleanup, monkeypatch):
     monkeypatch.setattr(loop, "TICK_S", 0.02)
     monkeypatch.setattr(loop, "STATUS_INTERVAL_S", 0.04)
 
-    def start(*sources, **options):
-        node = Node(sources, bind=endpoint, **options)
+    def start(*sources, engine=None, **options):
+        node = Node(sources, bind=endpoint, engine={"fovea": 0} | (engine or {}), **options)
         thread = threading.Thread(target=node.run, daemon=True)
         thread.start()
 

@@ -204,3 +204,19 @@ def test_systemd_hears_ready_after_compiling_and_the_watchdog_without_a_camera(
         assert b"WATCHDOG=1" in words and b"READY=1" not in words
     compiled.set()
     until(lambda: b"READY=1" in manager.recv(4096).splitlines())
+
+
+def test_commands_without_a_fovea_cost_no_frames(start_node, subscriber, engines):
+    start_node(clip(commands=[1] * 12), engine={"fovea": None})
+    status_with(subscriber, frames=12, dropped=0)
+    assert {command for _, command in engines[0].updates} == {None}
+
+
+def test_a_resumed_rig_carries_on_without_a_camera_that_is_absent_at_start(
+    start_node, subscriber, tmp_path
+):
+    stop = start_node(clip(), clip(), checkpoints=Checkpoints(["rig"], tmp_path))
+    status_with(subscriber, source="ended")
+    stop()
+    start_node(clip(), Manual(), checkpoints=Checkpoints(["rig"], tmp_path))
+    status_with(subscriber, frames=24, epoch=0)
