@@ -6,8 +6,6 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from ..camera import Camera
 from ..errors import InputError, ShapeChangedError
 from ..pixel_map import PixelMap
@@ -182,7 +180,7 @@ class Learner:
         if self._engine.get("scramble") is None:
             return {"stamp": moment.stamp, "frames": seen}
         frames = [
-            None if frame is None else camera.to_signals(frame).reshape(np.shape(scrambled))
-            for camera, frame, scrambled in zip(self._cameras, moment.frames, seen, strict=True)
+            None if frame is None or like is None else camera.to_signals(frame).reshape(like.shape)
+            for camera, frame, like in zip(self._cameras, moment.frames, seen, strict=True)
         ]
         return {"stamp": moment.stamp, "frames": frames, "seen": seen}

@@ -79,7 +79,9 @@ class StatusDisplay:
 
 def as_line(status: Status) -> str:
     """The whole of a status in one line of plain text."""
-    return printable(f"{status['state']}: {status['advice']} ({', '.join(_figures(status))})")
+    heading = f"{status['state']}: "
+    advice = status["advice"].removeprefix(heading)
+    return printable(f"{heading}{advice} ({', '.join(_figures(status))})")
 
 
 def printable(text: str) -> str:
