@@ -54,6 +54,11 @@ class Camera:
             )
         return frame.reshape(self.signals, -1)
 
+    def describe(self) -> str:
+        binned = self.working_size != self.source_size and self.working_size
+        whole = _describe(self.source_size or (self.signals,))
+        return f"{whole} binned to {_describe(binned)}" if binned else whole
+
     def source_pixels(self) -> np.ndarray:
         """(signals, 2) centre of each working pixel, in the full frame's (x, y)."""
         if self.source_size is None or self.working_size is None:

@@ -1,0 +1,164 @@
+"""The way out: the sensors' estimates become one map, in the frame of the maps before it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .core.history import Window
+from .estimate import Estimate
+from .frame import align, alike, facing, project, shared_rows
+from .geometry import best_turn
+from .intake import Intake
+from .pixel_map import PixelMap
+from .report import Report
+from .rig import Rig
+
+RANK = {"learning": 0, "mapped": 1, "calibrated": 2}
+
+
+class Assembly:
+    """`earlier` is a map whose frame is to be kept, and `believed` a layout whose frame is."""
+
+    def __init__(
+        self,
+        intake: Intake,
+        dims: int,
+        epoch: int,
+        earlier: PixelMap | None,
+        believed: np.ndarray | None,
+    ) -> None:
+        self._intake, self._epoch, self._lead = intake, epoch, 0
+        self._grids = [intake.grid(k) if dims == 2 else None for k in range(len(intake.rows))]
+        usable = earlier is not None and earlier.state != "learning"
+        self._published = usable
+        self._positions = earlier.positions if earlier and usable else believed
+        self._draft: np.ndarray | None = None
+        self._rays = earlier.rays if earlier else None
+        self._rig = Rig(
+            [
+                self._rays is not None and bool(np.isfinite(self._rays[rows]).any())
+                for rows in intake.rows
+            ]
+        )
+
+    def assemble(
+        self, estimates: list[Estimate], windows: list[Window | None]
+    ) -> tuple[PixelMap, Report]:
+        handed = [
+            self._handedness(k, e) if len(estimates) > 1 else 0 for k, e in enumerate(estimates)
+        ]
+        shown = self._rig.update(estimates, windows, handed)
+        shown = shown or [
+            max(range(len(estimates)), key=lambda k: (RANK[estimates[k].state], k == self._lead))
+        ]
+        self._lead = shown[0]
+        lead, intake = estimates[shown[0]], self._intake
+        rays = error_deg = None
+        if lead.rays is None:
+            positions = self._orient_positions(
+                intake.to_map({shown[0]: lead.positions}), shown[0], lead.state == "mapped"
+            )
+        else:
+            mounts = self._rig.mounts
+            rays = intake.to_map({k: estimates[k].rays @ mounts[k].turn.T for k in shown})
+            rays = self._orient_rays(rays, shown[0])
+            positions = project(rays)
+            error_deg = float(
+                max((estimates[k].error_deg or 0) + mounts[k].error_deg for k in shown)
+            )
+        if lead.state != "learning":
+            self._positions, self._rays, self._published = positions, rays, True
+        valid = np.isfinite(positions[:, 0])
+        doubts = {k: doubt for k in shown if (doubt := estimates[k].doubt) is not None}
+        doubt = np.where(valid, intake.to_map(doubts), np.float32(np.nan)) if doubts else None
+        related = np.isin(
+            np.arange(len(intake.cameras)), [c for k in shown for c in intake.members[k]]
+        )
+        result = PixelMap(
+            lead.state,
+            valid,
+            positions,
+            intake.cameras,
+            0,
+            self._epoch,
+            rays,
+            error_deg,
+            doubt,
+            related,
+        )
+
+        report = Report(
+            lead.state, lead.advice, progress=lead.progress, error_deg=error_deg, needs=lead.needs
+        )
+        if rays is not None:
+            span = np.degrees(np.nanmax(positions, 0) - np.nanmin(positions, 0))
+            report = replace(report, fov_deg=(float(span[0]), float(span[1])))
+        waiting = [k for k in range(len(estimates)) if k not in shown]
+        if waiting:
+            slowest = min(waiting, key=lambda k: estimates[k].progress)
+            todo = (
+                estimates[slowest].advice
+                if estimates[slowest].rays is None
+                else "turn the whole rig about two axes, far enough for each camera to see what another saw"
+            )
+            name = intake.cameras[slowest].name
+            progress = min(lead.progress, estimates[slowest].progress, 0.95)
+            report = replace(
+                report,
+                advice=f"{name} is not related to the others yet: {todo}",
+                progress=progress,
+                needs=estimates[slowest].needs,
+            )
+        return result, report
+
+    def _image(self, sensor: int, positions: np.ndarray) -> np.ndarray | None:
+        """The sensor's pixel grid as rows of the map, if `positions` resemble it."""
+        grid = self._grids[sensor]
+        if grid is None:
+            return None
+        image = self._intake.to_map({sensor: grid})
+        return image if alike(positions, image) else None
+
+    def _reference(self, positions: np.ndarray, sensor: int, usable: bool) -> np.ndarray | None:
+        """What to align to: the last map, or else the image. A usable map unlike the last opens an epoch."""
+        if self._positions is not None and alike(positions, self._positions):
+            return self._positions
+        self._epoch += usable and self._published
+        image = self._image(sensor, positions)
+        return None if image is None else align(image)
+
+    def _orient_positions(self, positions: np.ndarray, sensor: int, usable: bool) -> np.ndarray:
+        reference = self._reference(positions, sensor, usable)
+        if reference is None and self._draft is not None and alike(positions, self._draft):
+            reference = self._draft
+        self._draft = align(positions, reference)
+        return self._draft
+
+    def _orient_rays(self, rays: np.ndarray, leader: int) -> np.ndarray:
+        rows = self._intake.rows[leader]
+        if self._rays is not None and alike(rays[rows], self._rays[rows]):
+            both = rows[shared_rows(rays[rows], self._rays[rows])]
+            return rays @ best_turn(
+                rays[both].astype(float), self._rays[both], mirror=True
+            ).T.astype(np.float32)
+        turn = facing(rays[rows])
+        flat = self._intake.to_map({leader: project(rays[rows])})
+        reference = self._reference(flat, leader, True)
+        image = self._image(leader, flat)
+        reference = reference if image is None else image
+        if reference is not None:
+            both = shared_rows(flat, reference)
+            turn[:2] = (
+                best_turn(flat[both], reference[both] - reference[both].mean(0), mirror=True)
+                @ turn[:2]
+            )
+        return rays @ turn.T.astype(np.float32)
+
+    def _handedness(self, sensor: int, estimate: Estimate) -> int:
+        grid = self._grids[sensor]
+        if estimate.rays is None or grid is None or not alike(estimate.positions, grid):
+            return 0
+        both = shared_rows(estimate.positions, grid)
+        return int(
+            np.sign(np.linalg.det(estimate.positions[both].T @ (grid[both] - grid[both].mean(0))))
+        )

@@ -1,0 +1,201 @@
+"""Processes 1 and 3: keep each dyad's decayed correlation, and trade weak dyads for better ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .kernels import kernel, over_rows
+from .samples import Samples
+
+DYADS, MAX_DYADS = 24, 50
+# The correlation of an empty place in a row, which points at the row's own locator.
+EMPTY = -2.0
+# A search ends when it has tried the partners of this many of its best finds.
+FOLLOWED = 6
+
+
+@dataclass
+class Dyads:
+    """Each locator's partners, strongest first after a search.
+
+    Attributes:
+        partner: (N, K) int32.
+        r: (N, K) float32 exponentially decayed Pearson correlation, or EMPTY.
+        mean, power, weight: The decayed moments behind `r`, as in `Samples`.
+        chance_r: The usual correlation of two signals picked at random.
+    """
+
+    partner: np.ndarray
+    r: np.ndarray
+    mean: np.ndarray
+    power: np.ndarray
+    weight: np.ndarray
+    chance_r: float
+
+    @classmethod
+    def empty(cls, samples: Samples, dims: int, dyads: int | None = None) -> "Dyads":
+        count, dyads = len(samples.scale), dyads or min(max(DYADS, 10 * dims), MAX_DYADS)
+        partner = np.repeat(np.arange(count, dtype=np.int32)[:, None], dyads, 1)
+        r = np.full(partner.shape, EMPTY, np.float32)
+        return cls(partner, r, samples.mean, samples.power, samples.weight, _chance_r(samples))
+
+    def restart(self, samples: Samples) -> None:
+        """Keep the partners, but forget all that came before `samples`."""
+        self.mean, self.power, self.weight = samples.mean, samples.power, samples.weight
+        self.chance_r = _chance_r(samples)
+
+    def sort(self) -> None:
+        order = np.argsort(-self.r, 1)
+        self.partner, self.r = (
+            np.take_along_axis(rows, order, 1) for rows in (self.partner, self.r)
+        )
+
+    def fold(self, block: Samples, decay: float) -> None:
+        """Add a block of frames, after `decay` has faded the past.
+
+        The merged covariance is the past's, plus the block's, plus that between their means.
+        """
+        past = self.weight * decay
+        self.weight = past + block.weight
+        share = (block.weight / np.maximum(self.weight, 1e-30)).astype(np.float32)
+        shift = block.mean - self.mean
+        self.mean = self.mean + shift * share
+        shift *= np.sqrt(past * share).astype(np.float32)
+        parts = np.column_stack(
+            [np.sqrt(self.power * np.float32(decay)), np.sqrt(block.power), shift]
+        )
+        self.power = np.einsum("ij,ij->i", parts, parts)
+        parts /= np.sqrt(np.maximum(self.power, 1e-30))[:, None]
+        latest = correlate(block, self.partner)
+        over_rows(_merge, len(parts), self.partner, latest, parts, self.r)
+
+    def search(self, samples: Samples, who: np.ndarray, tips: np.ndarray) -> None:
+        """Give each locator in `who` the best partners that a walk along the dyads finds.
+
+        The walk sets out from its present partners and from `tips`: one row of locators for each
+        of `who`, or a single row for all. Correlations of `who` become those of `samples`.
+        """
+        before = self.partner.copy()
+        tips = np.ascontiguousarray(np.atleast_2d(tips), np.int32)
+        found = (self.partner, self.r)
+        over_rows(_search, len(who), samples.rows, samples.scale, before, who, tips, *found)
+
+    def take(self, index: np.ndarray) -> "Dyads":
+        """The same dyads with the locators in a new order."""
+        place = np.empty(len(index), np.int32)
+        place[index] = np.arange(len(index))
+        partner = place[self.partner[index]]
+        return Dyads(
+            partner, self.r[index], self.mean[index], self.power[index], self.weight, self.chance_r
+        )
+
+
+def _chance_r(samples: Samples) -> float:
+    lively = np.flatnonzero(samples.scale)
+    if len(lively) < 2:
+        return 0.0
+    one, other = np.random.default_rng(0).choice(lively, (2, 2000))
+    return float(np.median(correlate(samples, other[:, None], who=one)))
+
+
+def correlate(
+    samples: Samples,
+    partner: np.ndarray,
+    others: Samples | None = None,
+    who: np.ndarray | None = None,
+) -> np.ndarray:
+    """Correlation of row who[n] of `samples` with each row partner[n] of `others`, as `partner`.
+
+    By default that is every row, against other rows of the same samples.
+    """
+    others = others or samples
+    who = np.arange(len(partner)) if who is None else who
+    r = np.empty(partner.shape, np.float32)
+    rows = (samples.rows, samples.scale, others.rows, others.scale)
+    over_rows(_correlate, len(r), *rows, who, np.ascontiguousarray(partner, np.int32), r)
+    return r
+
+
+@kernel
+def _dot(rows: np.ndarray, i: int, others: np.ndarray, j: int) -> np.float32:
+    total = np.int32(0)
+    for s in range(rows.shape[1]):
+        total = np.int32(total + np.int32(rows[i, s]) * np.int32(others[j, s]))
+    return np.float32(total)
+
+
+@kernel
+def _correlate(
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    scale: np.ndarray,
+    others: np.ndarray,
+    other_scale: np.ndarray,
+    who: np.ndarray,
+    partner: np.ndarray,
+    r: np.ndarray,
+) -> None:
+    """Write r[n, k] (float32) from the int8 rows[who[n]] and others[partner[n, k]]."""
+    for n in range(start, stop):
+        i = who[n]
+        for k in range(partner.shape[1]):
+            j = np.int64(partner[n, k])
+            r[n, k] = _dot(rows, i, others, j) * scale[i] * other_scale[j]
+
+
+@kernel
+def _merge(
+    start: int, stop: int, partner: np.ndarray, latest: np.ndarray, parts: np.ndarray, r: np.ndarray
+) -> None:
+    """Update r in place. Row i of `parts` is a unit vector: past, block, shifts of the means."""
+    for i in range(start, stop):
+        for k in range(partner.shape[1]):
+            j = np.uint32(partner[i, k])
+            total = r[i, k] * parts[i, 0] * parts[j, 0] + latest[i, k] * parts[i, 1] * parts[j, 1]
+            for c in range(2, parts.shape[1]):
+                total += parts[i, c] * parts[j, c]
+            r[i, k] = total if j != i else EMPTY
+
+
+@kernel
+def _search(
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    scale: np.ndarray,
+    before: np.ndarray,
+    who: np.ndarray,
+    tips: np.ndarray,
+    partner: np.ndarray,
+    r: np.ndarray,
+) -> None:
+    """Best-first walk over the graph `before`. Writes rows who[start:stop] of partner and r."""
+    width = partner.shape[1]
+    tried = np.zeros(len(rows), np.int32)
+    followed = np.zeros(len(rows), np.int32)
+    for n in range(start, stop):
+        i, mark = np.int64(who[n]), n + 1
+        tried[i] = followed[i] = mark
+        for k in range(width):
+            partner[i, k], r[i, k] = i, EMPTY
+        source, line, turn = before, i, 0
+        while scale[i] > 0 and line >= 0:
+            for c in range(source.shape[1]):
+                j = np.int64(source[line, c])
+                if tried[j] == mark or scale[j] == 0:
+                    continue
+                tried[j] = mark
+                value = _dot(rows, i, rows, j) * scale[i] * scale[j]
+                k = width - 1
+                if value > r[i, k]:
+                    while k > 0 and value > r[i, k - 1]:
+                        partner[i, k], r[i, k] = partner[i, k - 1], r[i, k - 1]
+                        k -= 1
+                    partner[i, k], r[i, k] = j, value
+            turn += 1
+            source, line = (tips, n % len(tips)) if turn == 1 else (before, -1)
+            for k in range(min(FOLLOWED, width)):
+                if line < 0 and followed[partner[i, k]] != mark:
+                    line = np.int64(partner[i, k])
+                    followed[line] = mark

@@ -1,0 +1,35 @@
+"""Whether a map can be believed, judged from the signals alone."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+# From this soundness up, at least three quarters of a map's neighbours have proved to be true.
+SOUND = 0.82
+# Locators asked: enough to know a share to within a percent.
+ASKED = 3000
+
+
+def soundness(
+    positions: np.ndarray, strongest: np.ndarray, among: np.ndarray | None = None
+) -> float:
+    """An estimate, from 0 to 1, of the share of the map's neighbours that are true.
+
+    It is the share of each locator's nearest on the map that are among its `strongest` (N, K)
+    partners, beyond chance. Where a scene is all stripes, or moves one way only, dyads and map
+    agree on the wrong neighbours; those lie along a line, and count against it.
+    """
+    placed = np.flatnonzero(np.isfinite(positions[:, 0]))
+    asked = placed if among is None else np.intersect1d(placed, among)
+    best = min(max(4 * positions.shape[1], 8), (len(placed) - 1) // 2, strongest.shape[1])
+    if best < 2 or not len(asked):
+        return 0.0
+    asked = asked[:: max(len(asked) // ASKED, 1)]
+    tree = KDTree(positions[placed], balanced_tree=False, compact_nodes=False)
+    nearest = placed[tree.query(positions[asked], best // 2 + 1)[1][:, 1:]]
+    agreed = (nearest[:, :, None] == strongest[asked, None, :best]).any(2).mean()
+    chance = best / (len(placed) - 1)
+    spread = np.linalg.svd(positions[nearest] - positions[asked, None], compute_uv=False)
+    in_line = (
+        (spread[:, 1] < 0.3 * spread[:, 0]).mean() if min(spread.shape[1], best - 6) > 1 else 0
+    )
+    return float(max((agreed - chance) / (1 - chance) - 1.2 * in_line, 0))

@@ -1,0 +1,222 @@
+"""Turn a window of frames into one row of bytes a signal, whose dot products are correlations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .history import Window
+from .kernels import kernel, over_rows
+
+# More samples than this hardly change which dyads are best on a camera, and cost time.
+CAMERA_SAMPLES = 340
+# Small sensors can afford every sample.
+TOTAL_SAMPLES = 16_000_000
+# Compressed video holds a tint constant over whole blocks, so tints must not drown brightness.
+MAX_TINT_SPREAD = 1.0
+# Signals turned at once: their samples stay in the first-level cache.
+TILE = 64
+NO_TABLES = np.empty((0, 256), np.uint8)
+# Signals from which a frame's ranks, and the channels' gains, are estimated.
+POLLED = 4096
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`rows[i] @ rows[j] * scale[i] * scale[j]` is the weighted Pearson correlation of i and j.
+
+    Attributes:
+        rows: (N, S) int8, each channel centred, weighed and laid after the last.
+        scale: (N,) float32 inverse length of each row, 0 for a signal that never changed.
+        mean: (N, C) float32 weighted mean of each channel, times its gain.
+        power: (N,) float32 weighted sum of squares about those means.
+        weight: (C,) total weight of each channel's samples.
+    """
+
+    rows: np.ndarray
+    scale: np.ndarray
+    mean: np.ndarray
+    power: np.ndarray
+    weight: np.ndarray
+
+    def take(self, index: np.ndarray) -> "Samples":
+        rows, scale, mean, power = (
+            np.take(part, index, 0) for part in (self.rows, self.scale, self.mean, self.power)
+        )
+        return Samples(rows, scale, mean, power, self.weight)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How frames become samples.
+
+    Attributes:
+        gains: The weight of brightness and of each tint.
+        ranked: Whether each value gives way to its rank within its frame (8-bit frames only).
+            That cancels exposure and lets dull regions count, but needs signals of equal gain.
+        half_life: Frames in which a sample's weight halves.
+    """
+
+    gains: np.ndarray
+    ranked: bool
+    half_life: float
+
+
+def gather(window: Window, signals: np.ndarray, recipe: Recipe) -> Samples:
+    """Rows for `signals`, in that order."""
+    history = window.history
+    channels = window.channels(max(CAMERA_SAMPLES, TOTAL_SAMPLES // len(signals)))
+    stands_for = len(window) / len(channels[0][1])
+    weights = [0.5 ** (ages / recipe.half_life) * stands_for for *_, ages in channels]
+    slots = np.concatenate([slots for _, slots, _ in channels])
+    tables = NO_TABLES
+    if recipe.ranked:
+        tables = np.vstack([_rank_tables(ring, slots) for ring, slots, _ in channels])
+    return _turn(history.brightness, history.tint, slots, tables, weights, recipe.gains, signals)
+
+
+def gather_plain(frames: np.ndarray, slots: np.ndarray, signals: np.ndarray) -> Samples:
+    """Rows for columns `signals` of the (time, signal) `frames[slots]`, all weighed alike."""
+    return _turn(frames, frames, slots, NO_TABLES, [np.ones(len(slots))], np.ones(1), signals)
+
+
+def _turn(
+    brightness: np.ndarray,
+    tint: np.ndarray,
+    slots: np.ndarray,
+    tables: np.ndarray,
+    weights: list[np.ndarray],
+    gains: np.ndarray,
+    signals: np.ndarray,
+) -> Samples:
+    sizes = [len(weight) for weight in weights]
+    count = len(signals)
+    samples = Samples(
+        np.zeros((count, -(-sum(sizes) // 64) * 64), np.int8),
+        np.empty(count, np.float32),
+        np.empty((count, len(weights)), np.float32),
+        np.empty(count, np.float32),
+        np.array([weight.sum() for weight in weights]),
+    )
+    by_column = np.argsort(signals)
+    over_rows(
+        _gather,
+        count,
+        brightness,
+        tint,
+        slots,
+        tables,
+        np.cumsum([0, *sizes]),
+        np.concatenate(weights).astype(np.float32),
+        gains.astype(np.float32),
+        signals[by_column].astype(np.int64),
+        by_column,
+        samples.rows,
+        samples.scale,
+        samples.mean,
+        samples.power,
+    )
+    return samples
+
+
+@kernel
+def _gather(
+    start: int,
+    stop: int,
+    brightness: np.ndarray,
+    tint: np.ndarray,
+    slots: np.ndarray,
+    tables: np.ndarray,
+    bounds: np.ndarray,
+    weights: np.ndarray,
+    gains: np.ndarray,
+    columns: np.ndarray,
+    places: np.ndarray,
+    rows: np.ndarray,
+    scale: np.ndarray,
+    mean: np.ndarray,
+    power: np.ndarray,
+) -> None:
+    """Write the fields of `Samples` for ring column columns[n] at row places[n].
+
+    Channel c has samples bounds[c]:bounds[c + 1]. A sample that is not finite counts as the mean.
+    """
+    zero = np.float32(0)
+    tile = np.empty((TILE, len(slots) + 16), np.float32)
+    roots = np.sqrt(weights)
+    for first in range(start, stop, TILE):
+        width = min(TILE, stop - first)
+        for s in range(len(slots)):
+            frame = brightness[slots[s]] if s < bounds[1] else tint[slots[s]]
+            for n in range(width):
+                value = np.float32(frame[np.uint64(columns[first + n])])
+                tile[n, s] = (
+                    tables[s, np.uint8(frame[np.uint64(columns[first + n])])]
+                    if len(tables)
+                    else value
+                )
+        for n in range(width):
+            i, values, squares = places[first + n], tile[n], zero
+            for c in range(len(gains)):
+                low, high, total, weight = (
+                    np.uint64(bounds[c]),
+                    np.uint64(bounds[c + 1]),
+                    zero,
+                    zero,
+                )
+                base = values[low] if low < high and abs(values[low]) < np.inf else zero
+                for t in range(low, high):
+                    known = abs(values[t]) < np.float32(np.inf)
+                    total += weights[t] * (values[t] - base) if known else zero
+                    weight += weights[t] if known else zero
+                centre = total / weight if weight > 0 else zero
+                mean[i, c] = (base + centre) * gains[c]
+                for t in range(low, high):
+                    value = (values[t] - base - centre) * gains[c] * roots[t]
+                    values[t] = value if abs(value) < np.float32(np.inf) else zero
+                    squares += values[t] * values[t]
+            # The bits of non-negative floats sort like integers, whose maximum vectorises.
+            bits, peak = values.view(np.int32), np.int32(0)
+            for s in range(len(slots)):
+                peak = max(peak, np.int32(bits[s] & 0x7FFFFFFF))
+            bits[len(slots)] = peak
+            step = np.float32(127) / values[len(slots)] if squares > 0 else zero
+            row, length = rows[i], zero
+            for s in range(len(slots)):
+                level = np.rint(values[s] * step)
+                row[s] = np.int8(np.int32(level))
+                length += level * level
+            scale[i] = 1 / np.sqrt(length) if length > 0 else 0
+            power[i] = squares
+
+
+def _rank_tables(ring: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """(slots, 256) uint8: each level's rank within each frame."""
+    polled = np.linspace(0, ring.shape[1] - 1, POLLED).astype(int)
+    counts = np.array([np.bincount(ring[slot, polled], minlength=256) for slot in slots]).reshape(
+        -1, 256
+    )
+    return ((counts.cumsum(1) - counts / 2) * (255 / POLLED)).astype(np.uint8)
+
+
+def channel_gains(window: Window, ranked: bool, rng: np.random.Generator) -> np.ndarray:
+    """Weigh each channel by how closely signals that agree in brightness agree in it too."""
+    history = window.history
+    if not history.tints:
+        return np.ones(1)
+    signals = np.sort(rng.permutation(history.brightness.shape[1])[:POLLED])
+    channels = []
+    for ring, slots, _ in window.channels(CAMERA_SAMPLES):
+        values = ring[np.ix_(slots, signals)]
+        if ranked:
+            values = np.take_along_axis(_rank_tables(ring, slots), values, 1)
+        values = np.nan_to_num(values.astype(np.float32), False, 0, 0, 0)
+        channels.append(values - values.sum(0) / max(len(values), 1))
+    unit = channels[0] / (np.linalg.norm(channels[0], axis=0) + 1e-30)
+    asked = np.arange(0, len(signals), max(len(signals) // 256, 1))
+    likeness = unit[:, asked].T @ unit
+    likeness[np.arange(len(asked)), asked] = -1
+    partner = likeness.argmax(1)
+    miss = np.array([np.median(((c[:, asked] - c[:, partner]) ** 2).mean(0)) for c in channels])
+    spread = np.array([(c**2).mean() for c in channels])
+    gains = np.sqrt((miss[0] + 1e-30) / (miss + 1e-30))
+    return np.minimum(gains, MAX_TINT_SPREAD * np.sqrt((spread[0] + 1e-30) / (spread + 1e-30)))

@@ -1,0 +1,68 @@
+"""Where process 3 looks for candidates: shared guides, the graph itself, and the map."""
+
+import numpy as np
+
+from .dyads import Dyads
+from .samples import Samples
+
+# Enough guides that every signal resembles one of them more than chance would have it.
+GUIDES = 96
+DRAWS = 3
+SWEEPS = 4
+# Places either side, in an order that keeps like with like, that are offered as candidates.
+NEARBY = 8
+# Bits of each coordinate's cell along the space-filling curve, all coordinates together.
+CURVE_BITS = 24
+
+
+def discover(samples: Samples, dims: int, rng: np.random.Generator) -> Dyads:
+    """Find each signal's best partners from nothing."""
+    dyads = Dyads.empty(samples, dims)
+    everyone = np.arange(len(samples.scale))
+    if len(everyone) <= 8 * GUIDES:
+        dyads.search(samples, everyone, everyone)
+        return dyads
+    # Signals that favour the same guides are alike. Each draw of guides cuts the sensor along
+    # other lines, so that together they leave no islands.
+    orders = []
+    for _ in range(DRAWS):
+        favourite = Dyads.empty(samples, dims, 3)
+        favourite.search(samples, everyone, rng.choice(everyone, GUIDES, replace=False))
+        orders.append(np.lexsort(favourite.partner[:, ::-1].T))
+    beside = nearby(everyone, len(everyone))
+    tips = np.hstack([order[beside][np.argsort(order)] for order in orders])
+    alike = orders[0]
+    for _ in range(SWEEPS):
+        dyads.search(samples, alike, tips[alike])
+        tips = admirers(dyads)
+    return dyads
+
+
+def admirers(dyads: Dyads) -> np.ndarray:
+    """(N, K): for each locator, some of those that chose it."""
+    everyone = np.arange(len(dyads.partner), dtype=np.int32)
+    found = np.repeat(everyone[None], dyads.partner.shape[1] // 2, 0)
+    for row, chosen in zip(found, dyads.partner.T, strict=False):
+        row[chosen] = everyone
+    return found.T
+
+
+def nearby(who: np.ndarray, count: int) -> np.ndarray:
+    """The locators stored next to each of `who`."""
+    steps = np.arange(-NEARBY, NEARBY + 1, dtype=np.int32)
+    return np.clip(who.astype(np.int32)[:, None] + steps, 0, count - 1)
+
+
+def curve_order(positions: np.ndarray) -> np.ndarray:
+    """An order along Morton's curve, which keeps neighbours close in memory. NaN rows go last."""
+    positions = positions[:, :3]
+    placed = np.isfinite(positions[:, 0])
+    code = np.full(len(positions), 1 << CURVE_BITS, np.int32)
+    if placed.any():
+        dims = positions.shape[1]
+        bits = min(CURVE_BITS // dims, 16)
+        points = positions[placed] - positions[placed].min(0)
+        cells = (points * ((2**bits - 1) / max(points.max(), 1e-30))).astype(np.int32)
+        spaced = sum((np.arange(2**bits) >> bit & 1) << bit * dims for bit in range(bits))
+        code[placed] = sum(np.take(spaced, cells[:, axis]) << axis for axis in range(dims))
+    return np.argsort(code, kind="stable")

@@ -1,0 +1,219 @@
+"""One sensor's locators: their dyads and their places, stored in the order of the map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from . import selection
+from .descent import descend, lengths
+from .discovery import HOPELESS, discover_layout
+from .distances import distances
+from .dyads import Dyads
+from .history import Window
+from .judge import soundness
+from .samples import Recipe, Samples, channel_gains, gather
+
+# Larger sensors are unfolded from a sample this big, and the rest attached to it.
+ANCHORS = 20_000
+# A signal whose best dyad is weaker than this share of its partner's best is noise.
+RELATED = 0.5
+# The dyads that speak for a locator, and the spacings past which the map contradicts one.
+STRONGEST, FAR = 4, 8.0
+# Half of the frames agree less with a true map than all of them do, by up to this much.
+HALF_ALLOWANCE = 0.1
+# Each review seeks better partners for one locator in this many, besides those that need them.
+ROTA = 8
+
+
+@dataclass
+class Sheet:
+    """Locator n is signal `signals[n]`, at `positions[n]` in any unit, or NaN if it has no place."""
+
+    signals: np.ndarray
+    positions: np.ndarray
+    dyads: Dyads
+    recipe: Recipe
+    rng: np.random.Generator
+
+    @classmethod
+    def discover(
+        cls, window: Window, dims: int, half_life: float, rng: np.random.Generator
+    ) -> "Sheet | None":
+        """Find dyads and places from nothing. None if the signals show no layout at all."""
+        signals = rng.permutation(window.history.signals)
+        count = min(len(signals), ANCHORS)
+        found = discover_layout(window, signals[:count], dims, half_life, rng)
+        if found is None or (found.score < HOPELESS and window.history.dense):
+            return None
+        order = selection.curve_order(found.positions)
+        signals[:count], anchors = signals[order], found.dyads.take(order)
+        samples = gather(window, signals, found.recipe)
+        positions = np.full((len(signals), dims), np.nan, np.float32)
+        sheet = cls(signals, positions, Dyads.empty(samples, dims), found.recipe, rng)
+        sheet.positions[:count] = found.positions[order]
+        sheet.dyads.partner[:count], sheet.dyads.r[:count] = anchors.partner, anchors.r
+        spacing = sheet.spacing()
+        sheet._seek(samples, np.flatnonzero(~sheet.placed))
+        if count == len(signals):
+            sheet._attach(spacing)
+            return sheet
+        sheet._attach(spacing, layers=1)
+        sheet._search_nearby(sheet._sort(samples), np.arange(len(signals)), sweeps=3)
+        del samples
+        sheet.mend(spacing)
+        sheet.descend(smoothing=2)
+        return sheet
+
+    @classmethod
+    def believe(
+        cls, window: Window, layout: np.ndarray, half_life: float, rng: np.random.Generator
+    ) -> "Sheet":
+        """A sheet with a given layout, and no dyads until it is reviewed."""
+        signals = selection.curve_order(layout)
+        recipe = Recipe(channel_gains(window, False, rng), False, half_life)
+        dyads = Dyads.empty(gather(window.part(slice(-1, None)), signals, recipe), layout.shape[1])
+        return cls(signals, layout[signals].astype(np.float32), dyads, recipe, rng)
+
+    @property
+    def placed(self) -> np.ndarray:
+        return np.isfinite(self.positions[:, 0])
+
+    def by_signal(self, rows: np.ndarray) -> np.ndarray:
+        """Rows that follow the locators, in the order of the signals."""
+        ordered = np.empty_like(rows)
+        ordered[self.signals] = rows
+        return ordered
+
+    def spacing(self) -> float:
+        """The usual distance between neighbours, in the units of the map."""
+        placed = self.positions[self.placed]
+        # The order follows the map, so its middle is a patch of the map at its full density.
+        patch = placed[max(len(placed) // 2 - 4000, 0) :][:8000]
+        if len(patch) <= STRONGEST:
+            return 1.0
+        return float(np.median(KDTree(patch).query(patch[::4], STRONGEST + 1)[0][:, 1:])) or 1.0
+
+    def soundness(self, window: Window) -> float:
+        """As in `judge`. A small sensor's map could fit noise, so each half of the frames must agree."""
+        whole = soundness(self.positions, self.dyads.partner)
+        if window.history.dense:
+            return whole
+        quarter, halves = np.arange(len(window)) * 4 // len(window), []
+        for half in (0, 1):
+            samples = gather(window.part(quarter % 2 == half), self.signals, self.recipe)
+            halves.append(
+                soundness(
+                    self.positions,
+                    selection.discover(samples, self.positions.shape[1], self.rng).partner,
+                )
+            )
+        return min(whole, float(np.mean(halves)) + HALF_ALLOWANCE)
+
+    def doubt(self, spacing: float) -> np.ndarray:
+        """The share of each locator's strongest dyads that the map contradicts."""
+        across = len(self.signals) ** (1 / self.positions.shape[1])
+        partner = self.dyads.partner[:, :STRONGEST]
+        far = lengths(self.positions, partner) > spacing * np.clip(across / 4, 2.5, FAR)
+        return (far & self._related(slice(None), STRONGEST)).mean(1, dtype=np.float32)
+
+    def review(self, window: Window, afresh: bool) -> float:
+        """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
+
+        `afresh` discards what the dyads remember. Returns the share of locators overruled.
+        """
+        samples = gather(window, self.signals, self.recipe)
+        everyone, spacing = np.arange(len(self.signals)), self.spacing()
+        if afresh:
+            self.dyads.restart(samples)
+            who = everyone
+        else:
+            self.dyads.sort()
+            due = everyone % ROTA == self.rng.integers(ROTA)
+            who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
+        self._search_nearby(samples, who, sweeps=2 if afresh else 1)
+        self._seek(samples, who[self._misfits(who) | ~self.placed[who]])
+        if afresh:
+            # Where all the dyads are wrong, no locator looks worse than its partners.
+            polled = self.rng.permutation(everyone)[: 2 * selection.GUIDES]
+            self._seek(samples, polled, always=True)
+            if (self.doubt(spacing)[polled] > 0.7).sum() > 0.3 * self.placed[polled].sum():
+                return 1.0
+            self._search_nearby(samples, who, sweeps=1)
+        return self.mend(spacing)
+
+    def mend(self, spacing: float) -> float:
+        """Place anew each locator that has no place or a wrong one. Returns the share with a wrong one."""
+        placed = self.placed
+        wrong = self.doubt(spacing) > 0.7
+        # Noise among lively partners is a signal that has died.
+        dead = self.dyads.r[:, 0] <= 0
+        dead |= ~self._related(slice(None), 1)[:, 0]
+        self.positions[wrong | (dead & (dead[placed].mean() < 0.3 if placed.any() else True))] = (
+            np.nan
+        )
+        self._attach(spacing)
+        return float(wrong.sum() / max(placed.sum(), 1))
+
+    def descend(self, smoothing: int = 0, steps: int = 30) -> None:
+        """Process 2, on the dyads that the map does not contradict."""
+        partner, placed = self.dyads.partner, self.placed
+        a, back = distances(self.dyads, self.positions.shape[1])
+        g = lengths(self.positions, partner)
+        unit = np.nanmedian((g / a)[::17])
+        weight = np.where(back < partner.shape[1], np.float32(1), np.float32(0.1)) / a**2
+        weight *= (g < unit * (4 * a + 4)) & (self.dyads.r > -1)
+        positions = np.nan_to_num(self.positions)
+        if smoothing:
+            positions = descend(positions, partner, np.zeros_like(a), weight, smoothing, 0)
+            unit = np.median((lengths(positions, partner) / a)[::17][weight[::17] > 0])
+        positions = descend(positions, partner, a * unit, weight, steps)
+        self.positions = np.where(placed[:, None], positions, np.float32(np.nan))
+
+    def _related(self, who: np.ndarray | slice, count: int) -> np.ndarray:
+        partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]
+        return r > RELATED * np.maximum(self.dyads.r[:, 0][partner], 0)
+
+    def _misfits(self, who: np.ndarray) -> np.ndarray:
+        """Whether each locator's best partner has many better ones."""
+        return self.dyads.r[who, 0] < self.dyads.r[self.dyads.partner[who, 0], STRONGEST - 1]
+
+    def _sort(self, samples: Samples) -> Samples:
+        order = selection.curve_order(self.positions)
+        self.signals, self.positions = self.signals[order], self.positions[order]
+        self.dyads = self.dyads.take(order)
+        return samples.take(order)
+
+    def _search_nearby(self, samples: Samples, who: np.ndarray, sweeps: int) -> None:
+        self.dyads.search(samples, who, selection.nearby(who, len(self.signals)))
+        for _ in range(sweeps - 1):
+            self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
+
+    def _seek(self, samples: Samples, who: np.ndarray, always: bool = False) -> None:
+        """Search the whole map for partners, harder for those whose best are a poor fit."""
+        who, placed = who[samples.scale[who] > 0], np.flatnonzero(self.placed)
+        for guides in (128, 256, 1024):
+            if len(who) and len(placed):
+                self.dyads.search(
+                    samples, who, self.rng.choice(placed, min(guides, len(placed)), replace=False)
+                )
+                who = who if always else who[self._misfits(who)]
+
+    def _attach(self, spacing: float, layers: int = 50) -> None:
+        """Put each locator that has no place among its best partners that have one."""
+        placed = self.placed
+        lost = np.flatnonzero(~placed & (self.dyads.r[:, 0] > 0))
+        for _ in range(layers):
+            partner, r = self.dyads.partner[lost, :6], self.dyads.r[lost, :6]
+            sound = placed[partner] & self._related(lost, 6)
+            found = sound.any(1)
+            if not found.any():
+                break
+            sound, r, places = sound[found], r[found], self.positions[partner[found]]
+            first = places[np.arange(len(places)), sound.argmax(1)]
+            sound &= ((places - first[:, None]) ** 2).sum(2) <= (3 * spacing) ** 2
+            weight = sound / (np.float32(1.001) - r) ** 2
+            mean = np.einsum("nk,nkd->nd", weight, np.nan_to_num(places)) / weight.sum(1)[:, None]
+            # Two locators on one spot would never be told which way to part.
+            self.positions[lost[found]] = mean + self.rng.normal(0, 0.01 * spacing, mean.shape)
+            placed[lost[found]], lost = True, lost[~found]

@@ -1,0 +1,123 @@
+"""Lay a dyad graph out flat from nothing: drop shortcuts, then landmark MDS on path lengths."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from .descent import descend, lengths
+
+# Path lengths are taken from as many pivots as this many lengths allow.
+PATH_LENGTHS = 400_000
+MIN_PIVOTS = 24
+# A dyad that diffusion finds this many times longer than those around it is a shortcut.
+SHORTCUT = 6.0
+# A dyad that the map stretches by more than this, and a spacing, is contradicted by it.
+STRETCH = 2.0
+# Long enough for the random values to smooth out over a few spacings.
+DIFFUSION_STEPS = 30
+CAP = 5
+SMALL = 2000
+
+
+def unfold(
+    partner: np.ndarray,
+    a: np.ndarray,
+    back: np.ndarray,
+    trust: int,
+    dims: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """(N, dims) positions of the largest connected part, NaN for the other locators.
+
+    The first map rests on dyads that both ends rank among their best `trust`. The second takes
+    in every other mutual dyad that the first does not contradict.
+    """
+    count, width = partner.shape
+    ranks = np.arange(width)
+    # On a small sensor, the weaker dyads reach right across and say little.
+    usable = (back < width) & (np.minimum(back, ranks) < max(count // CAP, 2 * dims))
+    trusted = _without_shortcuts(partner, usable & (np.maximum(back, ranks) < trust), rng)
+    positions = _by_pivots(partner, a, trusted, dims, rng)
+    agreed = usable & (lengths(positions, partner) < STRETCH * a + 1)
+    if count > SMALL:
+        agreed &= np.maximum(back, ranks) < trust + 2 * dims
+    return _by_pivots(partner, a, agreed, dims, rng)
+
+
+def _graph(partner: np.ndarray, values: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
+    starts = np.concatenate([[0], np.cumsum(kept.sum(1))]).astype(np.int32)
+    return sparse.csr_array((values[kept], partner[kept], starts), (len(partner),) * 2)
+
+
+def _without_shortcuts(
+    partner: np.ndarray, kept: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Random values, averaged again and again along the dyads, come to differ least across those
+    that many other paths back up. A false dyad has no such support.
+    """
+    graph = _graph(partner, np.ones(kept.shape, np.float32), kept)
+    graph += sparse.eye_array(len(partner), dtype=np.float32)
+    mean = sparse.diags_array(1 / graph.sum(1)) @ graph
+    values = rng.standard_normal((len(partner), 16), np.float32)
+    for _ in range(min(DIFFUSION_STEPS, len(partner) // 30)):
+        values = mean @ values
+    gap = lengths(values, partner)
+    return kept & (gap <= SHORTCUT * np.median(gap[kept])) if kept.any() else kept
+
+
+def _by_pivots(
+    partner: np.ndarray, a: np.ndarray, kept: np.ndarray, dims: int, rng: np.random.Generator
+) -> np.ndarray:
+    graph = _graph(partner, a.astype(float), kept)
+    part = csgraph.connected_components(graph, connection="strong")[1]
+    inside = part == np.bincount(part).argmax()
+    positions = np.full((len(partner), dims), np.nan, np.float32)
+    size = int(inside.sum())
+    if size < dims + 2:
+        return positions
+    pivots, paths = _pivot_paths(graph[inside][:, inside], rng)
+    flat = _landmark_mds(pivots, paths, dims)
+
+    # Each pivot stands for the locators nearest to it, so that far pairs count as in full MDS.
+    represents = np.bincount(paths.argmin(0), minlength=len(pivots))
+    far = np.where(
+        paths.T > 0, represents / np.maximum(paths.T, 2 * represents ** (1 / dims)) ** 2, 0
+    )
+    local = np.maximum(np.cumsum(inside) - 1, 0)[partner[inside]]
+    near = (kept & inside[partner])[inside] / a[inside] ** 2
+    positions[inside] = descend(
+        flat,
+        np.hstack([local, np.broadcast_to(pivots, far.shape)]),
+        np.hstack([a[inside], paths.T]),
+        np.hstack([near, far]),
+        steps=30,
+    )
+    return positions
+
+
+def _pivot_paths(
+    graph: sparse.csr_array, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pivots, each far from the earlier ones, and (pivots, N) shortest path lengths."""
+    size = graph.shape[0]
+    if size * size <= PATH_LENGTHS:
+        return np.arange(size), csgraph.dijkstra(graph)
+    pivots, paths = [], []
+    reach = np.ones(size)
+    for _ in range(max(PATH_LENGTHS // size, MIN_PIVOTS)):
+        # Drawn, not simply the farthest: the farthest are often strays.
+        pivots.append(rng.choice(size, p=reach**4 / (reach**4).sum()))
+        paths.append(csgraph.dijkstra(graph, indices=pivots[-1]))
+        reach = np.minimum(reach, paths[-1]) if len(pivots) > 1 else paths[-1]
+    return np.array(pivots), np.array(paths)
+
+
+def _landmark_mds(pivots: np.ndarray, paths: np.ndarray, dims: int) -> np.ndarray:
+    squares = paths**2
+    among = (squares[:, pivots] + squares[:, pivots].T) / 2
+    centred = among - among.mean(0) - among.mean(1, keepdims=True) + among.mean()
+    values, vectors = np.linalg.eigh(-centred / 2)
+    axes = vectors[:, : -dims - 1 : -1] / np.sqrt(
+        np.maximum(values[: -dims - 1 : -1], 1e-3 * values[-1])
+    )
+    return (among.mean(1) - squares.T) @ axes / 2

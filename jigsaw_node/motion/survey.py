@@ -1,0 +1,186 @@
+"""One round of process 4: draw, track, place each signal, and fit the warp."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.history import Window
+from ..core.kernels import each, spans
+from ..core.samples import gather_plain
+from ..geometry import pixel_grid
+from . import placing
+from .bundle import Bundle, fit_moving, fit_turning
+from .canvas import Canvas, look_up
+from .clip import Clip, cut_clips
+from .flow import image_frame
+from .tracking import Tracks, track
+from .trail import Trail
+from .uncertainty import parallax, warp_error_deg
+from .warp import SHUTTER, USUAL_SPREAD, WarpGrid
+
+# Frames in a clip. Clips are fitted side by side, and their quarrels measure the error.
+CLIP_FRAMES, MIN_CLIP_FRAMES = 128, 48
+MIN_CLIPS = 4
+# Frames on which signals are placed.
+PLACED_ON, MIN_PLACED_ON = 384, 40
+# Parallax is believed when allowing for it shrinks the misses to less than this. In the first
+# round the misses are mostly the map's, and it must do better.
+PARALLAX_GAIN, FIRST_PARALLAX_GAIN = 0.8, 0.6
+# Less parallax than this is the tracker's noise; more than this spoils a smooth flow.
+FAINT_PARALLAX, STRONG_PARALLAX = 0.008, 0.2
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What is known of the camera's motion, in the axes of a map whose unit is the radian.
+
+    Attributes:
+        trails: Its path through each clip.
+        shutter: (2, 2) delay in frames for a radian of x and y, and for the same cubed.
+        miss: The median miss of a tracked corner, in image radii.
+        error_deg: Expected error of the rays from the fit alone.
+    """
+
+    trails: list[Trail] = field(default_factory=list)
+    shutter: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
+    miss: float = 0.0
+    error_deg: float = 0.0
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one round found, for each of its signals.
+
+    Attributes:
+        positions: (N, 2) equidistant projection of the rays, in radians.
+        shift: (N,) how far placing moved it, in radians.
+        scatter: (N,) its own expected error, in radians.
+        motion: In the axes of `positions`.
+    """
+
+    positions: np.ndarray
+    shift: np.ndarray
+    scatter: np.ndarray
+    motion: Motion
+
+
+@dataclass(frozen=True)
+class Round:
+    """The `pixels` of the canvas, the warp's `cells` across it, and whether signals may leap."""
+
+    pixels: int
+    cells: int
+    bold: bool
+
+
+def survey(
+    window: Window,
+    columns: np.ndarray,
+    positions: np.ndarray,
+    known: Motion | None,
+    plan: Round,
+    rng: np.random.Generator,
+    place: bool = True,
+) -> Survey | None:
+    """Improve the `positions` of signals `columns`. None if the picture cannot be tracked."""
+    canvas = Canvas(positions, columns, plan.pixels, window)
+    centre, radius = image_frame(canvas.inside.shape)
+    spread = USUAL_SPREAD if known is None else radius / canvas.scale
+    wary = known is None or parallax(known.trails) > STRONG_PARALLAX
+    bold = plan.bold and not wary
+    count = max(round(len(window) / CLIP_FRAMES), min(MIN_CLIPS, len(window) // MIN_CLIP_FRAMES), 1)
+
+    def watch(span: tuple[int, int]) -> tuple[Tracks, np.ndarray, np.ndarray]:
+        part = window.part(slice(*span))
+        frames = canvas.draw(part)
+        tracks = track(frames, canvas.inside, part.ticks)
+        most = place * PLACED_ON // count
+        predicted, which = placing.predict(frames, canvas.inside, tracks, spread, most, wary, bold)
+        return tracks, predicted.reshape(len(which), canvas.inside.size), part.slots[which]
+
+    tracks, predicted, slots = zip(*each(watch, spans(len(window), count)), strict=True)
+    shift, scatter = np.zeros_like(canvas.points), np.zeros(len(columns))
+    if place:
+        if sum(map(len, slots)) < MIN_PLACED_ON:
+            return None
+        shift, scatter = _place(
+            window, columns, canvas, predicted, np.concatenate(slots), bold, wary
+        )
+        drift = [canvas.smooth(axis, 2.5) for axis in shift.T]
+        for part in tracks:
+            seen = np.isfinite(part.points[..., 0])
+            part.points[seen] += np.column_stack(
+                [look_up(axis, part.points[seen]) for axis in drift]
+            )
+    del predicted
+    clips = [clip for part in tracks for clip in cut_clips(part, radius, centre)]
+    if not clips:
+        return None
+
+    # A first map may be so warped that its true shape reaches well outside the canvas.
+    extent = centre / radius * (1.15 if known is None else 1)
+    across, down = np.maximum(np.rint(plan.cells * centre / radius), 2).astype(int)
+    grid = WarpGrid((across, down), (extent[0], extent[1]))
+    bundle = _fit(clips, grid, spread, known, canvas.turn)
+
+    nodes = (4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2)) - centre) / radius
+    unwarped = grid.ideal(bundle.lens, nodes.reshape(-1, 2)).reshape(nodes.shape)
+    ideal = np.column_stack(
+        [look_up(unwarped[..., axis], (canvas.points + shift) / 4) for axis in (0, 1)]
+    )
+    spread = float(bundle.lens[0])
+    motion = Motion(
+        bundle.trails,
+        bundle.lens[SHUTTER].reshape(2, 2) / [[spread], [spread**3]],
+        bundle.miss,
+        warp_error_deg(bundle, ideal[:: max(len(ideal) // 400, 1)], rng),
+    )
+    pixel = spread / radius
+    return Survey(
+        (ideal * spread).astype(np.float32), np.hypot(*shift.T) * pixel, scatter * pixel, motion
+    )
+
+
+def _place(
+    window: Window,
+    columns: np.ndarray,
+    canvas: Canvas,
+    predicted: tuple[np.ndarray, ...],
+    slots: np.ndarray,
+    bold: bool,
+    wary: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Place the signals twice over. Runs of frames go to each half, so that they see different things."""
+    half = np.arange(len(slots)) * 8 // len(slots) % 2
+    images = [image for part in predicted for image in part]
+    places = []
+    for k in (0, 1):
+        stack = np.array([images[n] for n in np.flatnonzero(half == k)])
+        foretold = gather_plain(stack, np.arange(len(stack)), np.arange(stack.shape[1]))
+        signals = gather_plain(window.history.brightness, slots[half == k], columns)
+        places.append(placing.climb(signals, foretold, canvas.points, canvas.inside.shape, bold))
+    return placing.agreed_shift(canvas, places[0], places[1], wary)
+
+
+def _fit(
+    clips: list[Clip], grid: WarpGrid, spread: float, known: Motion | None, turn: np.ndarray
+) -> Bundle:
+    """Fit a camera that only turns, or one that moves too if the tracks show that it does."""
+    lens = grid.start(spread)
+    if known is not None:
+        lens[SHUTTER] = (known.shutter @ turn * [[spread], [spread**3]]).ravel()
+        if parallax(known.trails) > FAINT_PARALLAX:
+            axes = np.eye(3)
+            axes[:2, :2] = turn.T
+            trails = [trail.in_axes(axes) for trail in known.trails]
+            if np.radians(known.error_deg) > 0.25 * spread:
+                # The last fit learned nothing of the field of view, and may have led the paths astray.
+                lens, trails = grid.start(USUAL_SPREAD), []
+            return fit_moving(clips, grid, lens, trails, 10)
+    turning = fit_turning(clips, grid, lens, 5)
+    tried = turning.part(range(0, len(clips), 3))
+    gain = fit_moving(tried.clips, grid, turning.lens, [], 0).miss / tried.miss
+    if gain > (FIRST_PARALLAX_GAIN if known is None else PARALLAX_GAIN):
+        return turning
+    # With strong parallax the fit of a turn says nothing about the lens.
+    return fit_moving(clips, grid, turning.lens if gain > 0.5 else lens, [], 10)

@@ -1,0 +1,53 @@
+"""How far a fitted warp may be from the truth, and what motion would bring it nearer."""
+
+import numpy as np
+
+from ..geometry import angles_deg, best_turn, from_equidistant
+from .bundle import Bundle
+from .trail import Trail
+
+# Tracks drift together, so the textbook error is too small by about this factor.
+CORRELATED = 3.0
+# Allowing for parallax removes most of its pull on the field of view. This share may remain.
+PARALLAX_LEFT = 0.2
+DRAWS = 12
+# Turning about each axis, there and back, that pins the lens down.
+ENOUGH_TURN_DEG = {"tilt": 90.0, "pan": 90.0, "roll": 45.0}
+
+
+def warp_error_deg(bundle: Bundle, ideal: np.ndarray, rng: np.random.Generator) -> float:
+    """Expected mean error of the rays at `ideal` places: the larger of what the clips' quarrels
+    and what their equations suggest, with the bias that parallax may leave."""
+    grid, lens = bundle.grid, bundle.lens
+    rays = from_equidistant(ideal * lens[0])
+
+    def effect_deg(change: np.ndarray) -> float:
+        moved = from_equidistant((ideal - grid.shift(change, ideal)) * (lens[0] + change[0]))
+        return float(angles_deg(moved @ best_turn(moved, rays).T, rays).mean())
+
+    evidence = bundle.evidence()
+    normal = bundle.prior + sum(information for information, _ in evidence)
+    gradient = bundle.prior @ bundle.offset + sum(pull for _, pull in evidence)
+    without = [effect_deg(np.linalg.solve(normal - h, g - gradient)) for h, g in evidence]
+    quarrel = np.sqrt(np.sum(np.square(without))) if len(evidence) > 1 else 0.0
+    values, vectors = np.linalg.eigh(normal)
+    draws = rng.standard_normal((DRAWS, len(lens))) / np.sqrt(np.maximum(values, 1e-9)) @ vectors.T
+    textbook = np.mean([effect_deg(draw) for draw in draws]) * max(bundle.miss / bundle.sigma, 1)
+    bias = effect_deg(grid.start(PARALLAX_LEFT * min(parallax(bundle.trails), 1) * lens[0]))
+    return float(np.hypot(max(quarrel, CORRELATED * textbook), bias))
+
+
+def parallax(trails: list[Trail]) -> float:
+    """The image motion due to the lens's moving, over that due to its turning."""
+    moved, turned = (
+        sum(np.linalg.norm(getattr(trail, part), axis=1).sum() for trail in trails)
+        for part in ("moves", "turns")
+    )
+    return float(moved / (turned + 1e-9))
+
+
+def missing_turns(trails: list[Trail]) -> tuple[str, ...]:
+    """Which of pan, tilt and roll the camera has done too little of, beside what it does most."""
+    turns = np.degrees(np.vstack([np.zeros((1, 3)), *(trail.turns for trail in trails)]))
+    travel = dict(zip(ENOUGH_TURN_DEG, np.abs(turns).sum(0), strict=True))
+    return tuple(name for name in ("pan", "tilt", "roll") if travel[name] < ENOUGH_TURN_DEG[name])
