@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -103,6 +105,14 @@ def test_a_rig_is_stitched(yaws):
     misses, drawn = misses_deg(pixel_map, frames, None)
     assert np.quantile(misses, 0.9) < 0.1 and drawn.mean() > 0.5
     assert 0 < pixel_map.apply([None, *frames[1:]]).any(-1).sum() < drawn.sum()
+
+
+@pytest.mark.parametrize("view", [None, "flat", "equirectangular"])
+def test_a_rigs_picture_faces_the_middle_whatever_the_maps_axes(view):
+    centred, rays, _ = true_maps.rig([(150, 0, 0), (190, 0, 0)])
+    turned = replace(centred, rays=np.float32(rays).reshape(-1, 3))
+    frames = [np.full((72, 96), level, np.uint8) for level in (100, 200)]
+    assert cv2.absdiff(turned.apply(frames, view), centred.apply(frames, view)).mean() < 1
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int64, np.float16, ">f4"])

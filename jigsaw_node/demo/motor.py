@@ -17,7 +17,7 @@ SIDE, FOV_DEG = 97, 60  # Odd, so that one pixel looks straight ahead.
 FOVEA = SIDE * SIDE // 2
 STEPS_DEG = (-18, -6, -2, 0, 2, 6, 18)  # Three such moves get within 1 degree of any up to 26.
 MOVES = 3
-BABBLES = 4000  # About 80 tries of each command.
+BABBLES = 1500  # About 30 tries of each command.
 TARGET_COLOUR = (255, 0, 255)  # Purer than anything in the scene.
 TARGET_RADIUS_DEG = 1.0
 
@@ -41,10 +41,10 @@ class Head:
         self._pose = Rotation.identity()
         self.commands = len(pans_and_tilts)
 
-    def babble(self, on_report: Callable[[Report], None], count: int = BABBLES) -> PixelMap:
+    def babble(self, on_report: Callable[[Report], None]) -> PixelMap:
         """Make random moves, and learn from scratch where pixels and commands are."""
         calibrator = Calibrator(fovea=FOVEA)
-        for index, command in enumerate(self._rng.integers(self.commands, size=count).tolist()):
+        for index, command in enumerate(self._rng.integers(self.commands, size=BABBLES).tolist()):
             self._pose *= self._moves[command]
             calibrator.update(self._scene.photograph(self._rays, self._pose), command=command)
             if index % 50 == 0:

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from ..camera import Camera, with_channels
 from ..errors import InputError
 from ..export.lens import Lens
+from ..frame import facing
 from ..geometry import principal_plane, to_equidistant
 from . import VIEWS, View
 from .canvas import (
@@ -157,9 +158,8 @@ def _layer(camera: Camera, lens: Lens | None, places: np.ndarray, wanted: np.nda
     if lens is not None:
         return through_lens(camera, lens, places, wanted)
     if places.shape[1] == 3:
-        middle = np.nanmean(places, axis=0) + 1e-9
-        facing = Rotation.align_vectors(middle, [0, 0, 1])[0].as_matrix()
-        places, wanted = to_equidistant(places @ facing), to_equidistant(wanted @ facing)
+        turn = facing(places).T
+        places, wanted = to_equidistant(places @ turn), to_equidistant(wanted @ turn)
     return through_sheet(places, wanted)
 
 
@@ -177,7 +177,8 @@ def _natural_canvas(
         step = 1 / max(lens.focal.max() for lens in lenses.values())
     rotation = np.eye(3)
     if places.shape[1] == 3:
-        narrow = np.mean(abs(on_plane(places, "pinhole")) < PINHOLE_LIMIT) > 0.999
+        rotation = facing(places).T
+        narrow = np.mean(abs(on_plane(places @ rotation, "pinhole")) < PINHOLE_LIMIT) > 0.999
         view = view or ("pinhole" if narrow else "equirectangular")
         if view == "equirectangular" and np.linalg.norm(places.mean(0)) < ALL_AROUND:
             rotation = _level(places, sum(lens.rotation[:, 1] for lens in lenses.values()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry import to_equidistant, unit
+from ..frame import project
 from .optics import Lens, Motion, lens_rays, trajectory
 from .scene import Scene
 
@@ -22,8 +22,7 @@ class Recording:
     @property
     def positions(self) -> np.ndarray:
         """(N, 2) true layout: the rays' equidistant projection about their mean."""
-        facing = Rotation.align_vectors([0, 0, 1], unit(self.rays.mean(0)))[0]
-        return to_equidistant(facing.apply(self.rays))
+        return project(self.rays)
 
 
 def record(

@@ -1,0 +1,65 @@
+"""The demos and the replay figure, with the real engine."""
+
+import re
+import socket
+
+import cv2
+import numpy as np
+import pytest
+
+from jigsaw_node.cli import demo as command
+from jigsaw_node.cli import main
+from jigsaw_node.demo import motor, unscramble
+from jigsaw_node.simulate import record
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def roughness(picture):
+    return np.abs(np.diff(picture.astype(float), axis=1)).mean()
+
+
+def test_the_demo_recovers_its_picture_beside_another_node(monkeypatch, capsys, private_state):
+    monkeypatch.setattr(unscramble, "SIZE", (64, 64))
+    monkeypatch.setattr(unscramble, "FPS", 200)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(command, "DEFAULT_PORT", port)
+        assert main(["demo", "--no-browser"]) == 0
+    printed = capsys.readouterr().out
+    assert f":{port}/" not in printed and not private_state.exists()
+    assert float(re.search(r"rays are (\S+) degrees", printed)[1]) < 0.3
+    picture = cv2.imread("jigsaw-demo.png")[70:-20]
+    assert roughness(picture[:, -230:-30]) < roughness(picture[:, 30:230]) / 2
+
+
+def test_the_motor_demo_ends_up_looking_at_its_targets(monkeypatch, capsys):
+    monkeypatch.setattr(motor, "BABBLES", 600)
+    assert main(["demo", "motor"]) == 0
+    medians = [float(found) for found in re.findall(r"median +(\S+),", capsys.readouterr().out)]
+    assert medians[0] > 10 and medians[1] < 5 and medians[3] < 1.2
+    assert cv2.imread("jigsaw-motor.png").std() > 20
+
+
+def test_the_demo_refuses_a_bad_name_before_it_starts(capsys):
+    assert main(["demo", "--out", "missing/demo.png"]) == main(["demo", "--out", "demo"]) == 2
+    assert not capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("frames", "options"),
+    [
+        (lambda: record((48, 36), 300).cameras[0], ["--scramble", "1"]),
+        (lambda: record((40, 2), 300).cameras[0][:, 0, :, 1], ["--dims", "1"]),
+        (lambda: np.zeros((3, 30, 40), np.uint8), []),
+    ],
+    ids=["scrambled", "a line", "nothing to learn"],
+)
+def test_replay_draws_its_report(frames, options):
+    np.save("in.npy", frames())
+    assert main(["replay", "in.npy", "--out", "map.npz", "--report", "r.png", *options]) == 0
+    report = cv2.imread("r.png")
+    assert report.shape == (660, 1200, 3) and report[100:330].std() > 20
