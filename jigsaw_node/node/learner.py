@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 Phase = Literal["starting", "compiling", "running", "finishing", "ended"]
 
 MISFITS_FOR_NEW_EPOCH = 5  # In a row, so that one stray message cannot cost a calibration.
-PREVIEW_INTERVAL_S = 0.2
+IDLE_S = 0.2  # How soon the end of a recording, or a stop, is noticed.
 NOTICE_S = 10.0  # How long a new epoch is mentioned in the advice.
 
 
@@ -42,11 +42,10 @@ class Learner:
         self.refused = 0
         self.stamp = 0.0
         self.is_waiting_for_all = False
-        self.wants_previews = False
-        self.preview: dict[str, Any] | None = None
         self._rig, self._engine, self._resume, self._epoch = rig, engine, resume, epoch
         self._calibrator: Calibrator | None = None
         self._fed: Calibrator | None = None  # The same, once it has taken a frame.
+        self._last: tuple[Calibrator, Moment] | None = None
         self._served: tuple[Calibrator | None, int] = None, 0
         self._cameras: tuple[Camera, ...] = ()
         self._notice = 0.0, ""
@@ -63,16 +62,11 @@ class Learner:
         calibrator.warm_up()
         self.phase = "running"
         self._rig.start()
-        shown, previewed_at = None, 0.0
         while not stopping.is_set():
-            moment = self._rig.take(PREVIEW_INTERVAL_S)
-            if moment is not None and self._learn(moment):
-                shown = moment
+            if (moment := self._rig.take(IDLE_S)) is not None:
+                self._learn(moment)
             elif self.phase == "running" and self._rig.has_ended:
                 self._finish()
-            is_due = self.wants_previews and time.monotonic() - previewed_at >= PREVIEW_INTERVAL_S
-            if is_due and shown is not None and not self._misfits:
-                self.preview, previewed_at = self._preview(shown), time.monotonic()
 
     def new_map(self) -> PixelMap | None:
         """The engine's map, if it has changed since the last call."""
@@ -81,6 +75,21 @@ class Learner:
             return None
         self._served = now
         return calibrator.pixel_map()
+
+    def preview(self) -> dict[str, Any] | None:
+        """The message that shows the last frames learned from."""
+        if self._last is None:
+            return None
+        calibrator, moment = self._last
+        seen = calibrator.as_seen(moment.frames)
+        if self._engine.get("scramble") is None:
+            return {"stamp": moment.stamp, "frames": seen}
+        cameras = calibrator.pixel_map().cameras
+        frames = [
+            None if frame is None or like is None else camera.to_signals(frame).reshape(like.shape)
+            for camera, frame, like in zip(cameras, moment.frames, seen, strict=True)
+        ]
+        return {"stamp": moment.stamp, "frames": frames, "seen": seen}
 
     def report(self) -> Report:
         if self._calibrator is not None:
@@ -113,14 +122,13 @@ class Learner:
         if resume is not None:
             self._served = self._calibrator, self._calibrator.revision
 
-    def _learn(self, moment: Moment) -> bool:
-        """Whether the engine took it."""
+    def _learn(self, moment: Moment) -> None:
         calibrator = self._calibrator
         assert calibrator is not None
         is_partial = any(frame is None for frame in moment.frames)
         self.is_waiting_for_all = is_partial and not self._cameras
         if self.is_waiting_for_all:
-            return False
+            return
         try:
             self._check_sizes(moment)
             calibrator.update(moment.frames, self._command(moment))
@@ -128,16 +136,15 @@ class Learner:
             self._refuse(error)
             if self._cameras and self._misfits >= MISFITS_FOR_NEW_EPOCH:
                 self._change_epoch(error)
-            return False
+            return
         except InputError as error:
             if self.taken == 0 and not any(s.is_open_to_others for s in self._rig.sources):
                 raise  # The options do not suit the source, and never will.
             self._refuse(error)
-            return False
+            return
         self._cameras = self._cameras or calibrator.pixel_map().cameras
-        self._fed, self.stamp = calibrator, moment.stamp
+        self._fed, self._last, self.stamp = calibrator, (calibrator, moment), moment.stamp
         self.taken, self._misfits, self._has_gap = self.taken + 1, 0, False
-        return True
 
     def _command(self, moment: Moment) -> int | None:
         if moment.command is not None and self._engine.get("fovea") is None:
@@ -173,14 +180,3 @@ class Learner:
         if self._fed is not None:
             self._fed.finish()
         self.phase = "ended"
-
-    def _preview(self, moment: Moment) -> dict[str, Any]:
-        assert self._fed is not None
-        seen = self._fed.as_seen(moment.frames)
-        if self._engine.get("scramble") is None:
-            return {"stamp": moment.stamp, "frames": seen}
-        frames = [
-            None if frame is None or like is None else camera.to_signals(frame).reshape(like.shape)
-            for camera, frame, like in zip(self._cameras, moment.frames, seen, strict=True)
-        ]
-        return {"stamp": moment.stamp, "frames": frames, "seen": seen}

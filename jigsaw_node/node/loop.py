@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.1
 STATUS_INTERVAL_S = 0.4
+PREVIEW_INTERVAL_S = 0.2
 RATE_WINDOW = 6  # Statuses over which `fps` is measured.
 SOURCES_STOP_S, LAST_SAVE_S = 1.0, 3.0  # Together, within the 5 s that launchers allow.
 
@@ -55,6 +56,7 @@ class Node:
         engine = engine or {}
         self._checkpoints = checkpoints
         self._is_stopping = False
+        self._previewed_at = -math.inf
         self._failure: BaseException | None = None
         self._counts: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW)
         with ExitStack() as cleanup:
@@ -136,10 +138,11 @@ class Node:
                 self._checkpoints.offer(pixel_map)
 
     def _pass_preview(self) -> None:
-        self._learner.wants_previews = self._publisher.is_watched("preview")
-        preview, self._learner.preview = self._learner.preview, None
-        if preview is not None:
-            self._publisher.send_preview(preview)
+        is_due = time.monotonic() - self._previewed_at >= PREVIEW_INTERVAL_S
+        if is_due and self._publisher.is_watched("preview"):
+            self._previewed_at = time.monotonic()
+            if (preview := self._learner.preview()) is not None:
+                self._publisher.send_preview(preview)
 
     def _send_status(self) -> dict[str, Any]:
         status = describe(self._rig, self._learner)

@@ -11,7 +11,7 @@ from node_tests import stand_in
 from node_tests.support import PATIENCE_S, Manual, image, status_with, until
 
 from jigsaw_node import InputError, PixelMap, Subscriber
-from jigsaw_node.node import Node, learner
+from jigsaw_node.node import Node, learner, loop
 from jigsaw_node.node.checkpoints import Checkpoints
 from jigsaw_node.sources import Recording, feed
 from jigsaw_node.sources.playback import Playback
@@ -170,7 +170,7 @@ def test_previews_are_made_only_while_watched(start_node, subscriber, engines, e
 
     def made_over_a_while():
         before = len(made)
-        time.sleep(2.5 * learner.PREVIEW_INTERVAL_S)
+        time.sleep(2.5 * loop.PREVIEW_INTERVAL_S)
         return len(made) - before
 
     assert made_over_a_while() == 0
@@ -220,3 +220,12 @@ def test_a_resumed_rig_carries_on_without_a_camera_that_is_absent_at_start(
     stop()
     start_node(clip(), Manual(), checkpoints=Checkpoints(["rig"], tmp_path))
     status_with(subscriber, frames=24, epoch=0)
+
+
+def test_previews_go_on_during_the_last_solve(start_node, subscriber, monkeypatch):
+    solved = threading.Event()
+    monkeypatch.setattr(stand_in.Calibrator, "finish", lambda _: solved.wait())
+    start_node(clip())
+    status_with(subscriber, "solving the last frames")
+    assert np.array_equal(subscriber.preview(PATIENCE_S).frames[0], image(11))
+    solved.set()
