@@ -37,12 +37,12 @@ def of(
     if not sound:
         return BEGIN[trackable], 0.45 * min(score / SOUND, 1), ALL_TURNS * trackable
     if not trackable:
-        return "mapped: more data will refine it", 1.0, ()
+        return "more data will refine it", 1.0, ()
     if calibration is not None:
-        return "calibrated: you can stop, or go on to refine it", 1.0, ()
+        return "you can stop, or go on to refine it", 1.0, ()
     if found is None:
         return (
-            "mapped: to calibrate, pan, tilt and roll smoothly, so that the picture can be followed",
+            "to calibrate, pan, tilt and roll smoothly, so that the picture can be followed",
             0.5,
             ALL_TURNS,
         )

@@ -91,7 +91,9 @@ class Assembly:
             lead.state, lead.advice, progress=lead.progress, error_deg=error_deg, needs=lead.needs
         )
         if rays is not None:
-            span = np.degrees(np.nanmax(positions, 0) - np.nanmin(positions, 0))
+            span = np.degrees(
+                np.ptp(np.percentile(positions[valid], [0.02, 99.98], axis=0), axis=0)
+            )
             report = replace(report, fov_deg=(float(span[0]), float(span[1])))
         waiting = [k for k in range(len(estimates)) if k not in shown]
         if waiting:

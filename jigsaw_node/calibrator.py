@@ -109,7 +109,7 @@ class Calibrator:
                     progress=advice.PROGRESS[resume.state],
                 ),
             )
-        self.revision = int(resume is not None)
+        self.revision: int = int(resume is not None)
         """Rises whenever the map changes."""
         self._solving, self._wanted = threading.Lock(), threading.Event()
         self._closed, self._background = False, background

@@ -8,7 +8,7 @@ from . import advice
 from .core.history import History, Window
 from .core.judge import SOUND
 from .core.samples import gather
-from .core.sheet import Sheet
+from .core.sheet import LARGE, RUINED, Sheet
 from .core.watch import Watch
 from .estimate import Estimate
 from .geometry import from_equidistant
@@ -16,6 +16,7 @@ from .frame import project
 from .motion.calibration import Calibration, reconcile
 from .motion.refinement import Refinement, audit, refine
 from .motion.survey import Motion
+from .motion.uncertainty import missing_turns
 
 BLOCK = 64
 # Solves come as the evidence doubles, but a person waving a camera waits no longer than PATIENCE.
@@ -28,8 +29,10 @@ MIN_FRAMES = 16
 TRACKABLE, TRACKABLE_FRAMES = 0.6, 200
 # A fit whose corners miss by less than this, in image radii, has the shape right.
 RIGID_MISS = 0.004
-# With this share of its signals wrong a map is not to be used, and with this share not mended.
-SPOILT, RUINED = 0.02, 0.3
+# With this share of its signals wrong a map is not to be used.
+SPOILT = 0.02
+# So few are not worth the history of the rest: they wait until it has moved on.
+FEW = 0.002
 
 
 class Sensor:
@@ -51,7 +54,7 @@ class Sensor:
         self.sheet: Sheet | None = None
         self._belief = None if start is None else start.positions
         self._sound = start is not None and start.state != "learning"
-        self._score = 0.0
+        self._score, self._needs = 0.0, advice.ALL_TURNS
         self._pinned = start is not None
         self._refinement: Refinement | None = None
         self._calibration: Calibration | None = None
@@ -88,15 +91,21 @@ class Sensor:
         self._folded = start + BLOCK
         block = gather(self.history.window(start, self._folded), sheet.signals, sheet.recipe)
         suspect = self._watch.fold(block, 0.5 ** (BLOCK / self._half_life)) & sheet.placed
-        if suspect.any():
-            if V:
-                print("alarm", self._folded, suspect.sum())
-            self._sound &= bool(suspect.sum() < SPOILT * sheet.placed.sum())
-            sheet.positions[suspect] = np.nan
-            if self._calibration is not None:
-                self._calibration = self._calibration.without(sheet.signals[suspect])
+        # On a small array one long touch or one blink looks the same as a changed wire.
+        if not (self.history.dense and suspect.any()):
+            return
+        if V:
+            print("alarm", self._folded, suspect.sum())
+        share = suspect.sum() / sheet.placed.sum()
+        self._sound &= bool(share < SPOILT)
+        sheet.positions[suspect] = np.nan
+        if self._calibration is not None:
+            self._calibration = self._calibration.without(sheet.signals[suspect])
+        if share > FEW:
             self._start_again(self._folded)
-            self._conclude()
+        else:
+            self._next_solve = min(self._next_solve, self._folded + self.history.length)
+        self._conclude()
 
     def _audit(self, unseen: Window) -> None:
         """Audits end on whole multiples of their period, so that a rig's cameras share their frames."""
@@ -124,63 +133,68 @@ class Sensor:
         self.since, self._next_solve, self._watch = frame, frame + FIRST_SOLVE, None
 
     def _solve(self, window: Window, final: bool) -> None:
+        """Improve the map that there is. Unless that pins its shape, see if a fresh one does better."""
         if len(window) < MIN_FRAMES:
             return
         count = int(window.numbers[-1]) + 1
-        self._lay_out(window, growing=count - self.since < 2 * self.history.length)
-        trackable = self._trackable and len(window) >= (
-            TRACKABLE_FRAMES // 2 if final else TRACKABLE_FRAMES
-        )
-        if self.sheet is not None and trackable and (self._score > TRACKABLE or self._pinned):
-            self._survey(window, self.sheet, final)
-        self._folded = self._audited = count
         seen = count - self.since
+        growing = seen < 2 * self.history.length
+        if self._belief is not None:
+            self.sheet = Sheet.believe(window, self._belief, self._half_life, self._rng)
+            self._belief = None
+        if self.sheet is not None and (self._sound or self._pinned):
+            self._review(window, self.sheet, growing)
+        if self._pinned or (self._sound and self.history.signals > LARGE):
+            self._survey(window, final)
+        if self._pinned and (self._sound or self._calibration is not None):
+            pass
+        elif self.sheet is not None and self._sound and self.history.dense and not growing:
+            if self._score > SOUND:
+                self.sheet.descend()
+        elif self._start_afresh(window, final):
+            self._survey(window, final)
+
+        self._folded = self._audited = count
         rest = max(PATIENCE, self.history.length // 8)
-        if self._calibration is not None and seen >= 2 * PATIENCE:
-            rest = MAX_REST
+        if seen >= 2 * PATIENCE and (self._calibration is not None or not growing):
+            rest = MAX_REST if self._calibration is not None else max(rest, self.history.length)
         self._next_solve = count + min(max(seen, FIRST_SOLVE), rest)
         self._watch = Watch(self.sheet.dyads) if self.sheet is not None and self._sound else None
         self._conclude()
 
-    def _lay_out(self, window: Window, growing: bool) -> None:
-        """Processes 2 and 3. A sound map gives way only to another, or to dyads that overrule it."""
-        if self._belief is not None:
-            self.sheet, self._belief = (
-                Sheet.believe(window, self._belief, self._half_life, self._rng),
-                None,
-            )
-        if self.sheet is not None and (self._sound or self._pinned):
-            self._review(window, self.sheet)
-        if self._pinned and (
-            self._sound or self._score > TRACKABLE or self._calibration is not None
-        ):
-            return
-        if self.sheet is not None and self._sound and self.history.dense and not growing:
-            if self._score > SOUND:
-                self.sheet.descend()
-            return
-        fresh = Sheet.discover(window, self._dims, self._half_life, self._rng)
+    def _start_afresh(self, window: Window, final: bool) -> bool:
+        """Lay the signals out from nothing. A sound map gives way only to another that is sound."""
+        hope = self._score + 0.05 if self._sound else 0 if final else SOUND + 0.05
+        fresh = Sheet.discover(window, self._dims, self._half_life, hope, self._rng)
         if fresh is None:
-            return
+            return False
         score = self._judge(window, fresh)
         if V:
             V(fresh, f"  fresh {len(window)} {score:.2f}")
-        covers = self.sheet is None or fresh.placed.sum() > 0.95 * self.sheet.placed.sum()
-        if (score > SOUND and (covers or not self._sound)) or not (
-            self._sound or (self._pinned and score < self._score + 0.1)
-        ):
+        if self.sheet is not None and self._sound:
+            better = score > SOUND and fresh.placed.sum() > 0.95 * self.sheet.placed.sum()
+        else:
+            better = not self._pinned or score > min(self._score + 0.1, SOUND)
+        if better:
             self.sheet, self._score, self._sound = fresh, score, score > SOUND
             self._pinned, self._refinement = False, None
+        return better
 
-    def _review(self, window: Window, sheet: Sheet) -> None:
-        overruled = sheet.review(window, afresh=self._watch is None)
+    def _review(self, window: Window, sheet: Sheet, growing: bool) -> None:
+        overruled, moved = sheet.review(window, afresh=growing or self._watch is None)
         if overruled > RUINED:
             self.sheet = self._refinement = self._calibration = None
             self._sound = self._pinned = False
             self._score = 0.0
             return
+        if self._calibration is not None:
+            self._calibration = self._calibration.without(moved)
         self._score = self._judge(window, sheet)
-        self._sound = self._score > SOUND or (self._sound and overruled < SPOILT)
+        self._sound = self._score > SOUND or (
+            self._sound
+            and overruled < SPOILT
+            and (self.history.dense or self._score > SOUND - 0.05)
+        )
         if V:
             V(sheet, f"  review {len(window)} {self._score:.2f} overruled {overruled:.4f}")
 
@@ -190,23 +204,30 @@ class Sensor:
             sheet.placed.mean() / (0.4 if self.history.dense else 0.7), 1
         )
 
-    def _survey(self, window: Window, sheet: Sheet, final: bool) -> None:
+    def _survey(self, window: Window, final: bool) -> None:
         """Process 4. Its map is kept unless the dyads like it much less than the one before."""
+        sheet, enough = self.sheet, len(window) >= TRACKABLE_FRAMES // (1 + final)
+        if sheet is None or not (self._trackable and enough and self._score > TRACKABLE):
+            return
         before = sheet.positions.copy()
-        thorough = final or len(window) >= 2 * PATIENCE
-        rounds = 6 if thorough else 3 if self._refinement is None else 2
-        found = refine(window, sheet, self._refinement, rounds)
+        eager = final or len(window) >= 2 * PATIENCE
+        found = refine(window, sheet, self._refinement, 6 if eager else 3, eager)
         score = self._judge(window, sheet) if found else 0.0
         if V:
             V(sheet, f"  survey {len(window)} {score:.2f} {found and found.error_deg}")
-        if found is None or score < self._score - 0.05:
+        self._needs = missing_turns(found.motion.trails) if found else self._needs
+        rigid = found is not None and found.motion.miss < RIGID_MISS
+        # Dyads have their own noise, so they favour the map that was fitted to them.
+        if (
+            found is None
+            or found.error_deg == np.inf
+            or score < self._score - (0.1 if rigid else 0.03)
+        ):
             sheet.positions = before
             return
         self._refinement, self._score = found, score
         self._sound |= score > SOUND
-        self._pinned = self._calibration is not None or (
-            self._sound and found.motion.miss < RIGID_MISS
-        )
+        self._pinned = self._calibration is not None or (self._sound and rigid)
         rays = from_equidistant(sheet.by_signal(sheet.positions))
         if self._sound:
             self._calibration = reconcile(self._calibration, rays, found)

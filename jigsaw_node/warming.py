@@ -41,5 +41,7 @@ def warm_up() -> None:
         sheet.descend(steps=1)
 
     lay_out()
-    survey(remember(np.uint8).window(), signals, grid, None, Round(SIDE * SIDE, 2, False), rng)
+    survey(
+        remember(np.uint8).window(), signals, grid, None, Round(SIDE * SIDE, 2, FRAMES, False), rng
+    )
     kernels.UNCACHED.clear()

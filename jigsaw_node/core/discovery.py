@@ -46,7 +46,7 @@ def discover_layout(
             score = soundness(positions, dyads.partner) * covered
             if best is None or score > best.score:
                 best = Discovery(score, positions, dyads, recipe)
-            if covered > 0.9 and (window.history.dense or score > 0.98):
+            if covered > 0.9 and (window.history.dense or score > 0.9):
                 break
         if best and (best.score > GOOD_ENOUGH or (best.score < HOPELESS and not recipe.ranked)):
             break

@@ -6,6 +6,7 @@ from math import gamma, pi
 import numpy as np
 
 from .dyads import EMPTY, Dyads
+from .history import DENSE_SIGNALS
 from .kernels import kernel, over_rows
 
 # The curve is fitted to about this many locators.
@@ -52,9 +53,9 @@ def rank_distance(rank: np.ndarray, dims: int) -> np.ndarray:
     return ((rank + 1.5) * gamma(dims / 2 + 1) / pi ** (dims / 2)) ** (1 / dims)
 
 
-RANKW = 0.7
-LOC = 0.4
-NEAR = 3
+# The ranks' say in a distance, and a locator's own say in its lambda. On a camera lambda follows
+# the scene; on a small array a locator's partners are mostly far because it is on the rim.
+DENSE_SHARES, SPARSE_SHARES = (0.7, 0.6), (0.55, 0.3)
 
 
 def distances(dyads: Dyads, dims: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,16 +64,17 @@ def distances(dyads: Dyads, dims: int) -> tuple[np.ndarray, np.ndarray]:
     Rows must be sorted. The curve's answer is averaged with that of the ranks at both ends, which
     know nothing of small gaps but are not misled by one signal's noise.
     """
-    width = dyads.r.shape[1]
+    count, width = dyads.r.shape
+    by_ranks, own = DENSE_SHARES if count >= DENSE_SIGNALS else SPARSE_SHARES
     back = np.empty(dyads.r.shape, np.uint8)
     over_rows(_rank_back, len(back), dyads.partner, back)
     by_rank = rank_distance(np.arange(2 * width) / 2, dims).astype(np.float32)
     a = AbCurve.fit(dyads.r, dyads.chance_r, dims).unscaled(1 - dyads.r).astype(np.float32)
-    near = min(NEAR * dims, width)
+    near = min(3 * dims, width)
     unit = a[:, :near].mean(1) / by_rank[: 2 * near : 2].mean()
-    unit = unit**LOC * np.median(unit) ** (1 - LOC)
+    unit = unit**own * np.median(unit) ** (1 - own)
     a /= np.sqrt(unit[:, None] * unit[dyads.partner])
-    return a ** (1 - RANKW) * by_rank[back + np.arange(width, dtype=np.uint8)] ** RANKW, back
+    return a ** (1 - by_ranks) * by_rank[back + np.arange(width, dtype=np.uint8)] ** by_ranks, back
 
 
 @kernel

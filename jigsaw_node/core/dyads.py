@@ -10,7 +10,7 @@ from .samples import Samples
 DYADS, MAX_DYADS = 24, 50
 # The correlation of an empty place in a row, which points at the row's own locator.
 EMPTY = -2.0
-# A search ends when it has tried the partners of this many of its best finds.
+# Following fewer finds than this leaves gaps in the rows.
 FOLLOWED = 6
 
 
@@ -69,16 +69,19 @@ class Dyads:
         latest = correlate(block, self.partner)
         over_rows(_merge, len(parts), self.partner, latest, parts, self.r)
 
-    def search(self, samples: Samples, who: np.ndarray, tips: np.ndarray) -> None:
+    def search(
+        self, samples: Samples, who: np.ndarray, tips: np.ndarray, follow: int = FOLLOWED
+    ) -> None:
         """Give each locator in `who` the best partners that a walk along the dyads finds.
 
         The walk sets out from its present partners and from `tips`: one row of locators for each
-        of `who`, or a single row for all. Correlations of `who` become those of `samples`.
+        of `who`, or a single row for all. It ends once it has tried the partners of
+        its `follow` best finds. Correlations of `who` become those of `samples`.
         """
         before = self.partner.copy()
         tips = np.ascontiguousarray(np.atleast_2d(tips), np.int32)
         found = (self.partner, self.r)
-        over_rows(_search, len(who), samples.rows, samples.scale, before, who, tips, *found)
+        over_rows(_search, len(who), samples.rows, samples.scale, before, who, tips, follow, *found)
 
     def take(self, index: np.ndarray) -> "Dyads":
         """The same dyads with the locators in a new order."""
@@ -106,11 +109,12 @@ def correlate(
 ) -> np.ndarray:
     """Correlation of row who[n] of `samples` with each row partner[n] of `others`, as `partner`.
 
-    By default that is every row, against other rows of the same samples.
+    By default that is every row, against other rows of the same samples. A single row of
+    `partner` serves all of `who`.
     """
     others = others or samples
     who = np.arange(len(partner)) if who is None else who
-    r = np.empty(partner.shape, np.float32)
+    r = np.empty((len(who), partner.shape[1]), np.float32)
     rows = (samples.rows, samples.scale, others.rows, others.scale)
     over_rows(_correlate, len(r), *rows, who, np.ascontiguousarray(partner, np.int32), r)
     return r
@@ -138,9 +142,9 @@ def _correlate(
 ) -> None:
     """Write r[n, k] (float32) from the int8 rows[who[n]] and others[partner[n, k]]."""
     for n in range(start, stop):
-        i = who[n]
+        i, line = who[n], n % len(partner)
         for k in range(partner.shape[1]):
-            j = np.int64(partner[n, k])
+            j = np.int64(partner[line, k])
             r[n, k] = _dot(rows, i, others, j) * scale[i] * other_scale[j]
 
 
@@ -167,6 +171,7 @@ def _search(
     before: np.ndarray,
     who: np.ndarray,
     tips: np.ndarray,
+    follow: int,
     partner: np.ndarray,
     r: np.ndarray,
 ) -> None:
@@ -195,7 +200,7 @@ def _search(
                     partner[i, k], r[i, k] = j, value
             turn += 1
             source, line = (tips, n % len(tips)) if turn == 1 else (before, -1)
-            for k in range(min(FOLLOWED, width)):
+            for k in range(min(follow, width)):
                 if line < 0 and followed[partner[i, k]] != mark:
                     line = np.int64(partner[i, k])
                     followed[line] = mark

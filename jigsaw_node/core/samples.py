@@ -13,8 +13,8 @@ CAMERA_SAMPLES = 340
 TOTAL_SAMPLES = 16_000_000
 # Compressed video holds a tint constant over whole blocks, so tints must not drown brightness.
 MAX_TINT_SPREAD = 1.0
-# Signals turned at once: their samples stay in the first-level cache.
-TILE = 64
+# Signals turned at once: their samples stay in the second-level cache.
+TILE = 256
 NO_TABLES = np.empty((0, 256), np.uint8)
 # Signals from which a frame's ranks, and the channels' gains, are estimated.
 POLLED = 4096
@@ -91,18 +91,17 @@ def _turn(
     sizes = [len(weight) for weight in weights]
     count = len(signals)
     samples = Samples(
-        np.zeros((count, -(-sum(sizes) // 64) * 64), np.int8),
+        np.empty((count, -(-sum(sizes) // 64) * 64), np.int8),
         np.empty(count, np.float32),
         np.empty((count, len(weights)), np.float32),
         np.empty(count, np.float32),
         np.array([weight.sum() for weight in weights]),
     )
-    by_column = np.argsort(signals)
+    by_column = _sorting(signals, brightness.shape[1])
     over_rows(
         _gather,
         count,
-        brightness,
-        tint,
+        (brightness, tint),
         slots,
         tables,
         np.cumsum([0, *sizes]),
@@ -110,20 +109,23 @@ def _turn(
         gains.astype(np.float32),
         signals[by_column].astype(np.int64),
         by_column,
-        samples.rows,
-        samples.scale,
-        samples.mean,
-        samples.power,
+        (samples.rows, samples.scale, samples.mean, samples.power),
     )
     return samples
+
+
+def _sorting(signals: np.ndarray, limit: int) -> np.ndarray:
+    """`argsort` for distinct numbers below `limit`, in linear time."""
+    place = np.full(limit, -1)
+    place[signals] = np.arange(len(signals))
+    return place[place >= 0]
 
 
 @kernel
 def _gather(
     start: int,
     stop: int,
-    brightness: np.ndarray,
-    tint: np.ndarray,
+    rings: tuple[np.ndarray, np.ndarray],
     slots: np.ndarray,
     tables: np.ndarray,
     bounds: np.ndarray,
@@ -131,62 +133,90 @@ def _gather(
     gains: np.ndarray,
     columns: np.ndarray,
     places: np.ndarray,
-    rows: np.ndarray,
-    scale: np.ndarray,
-    mean: np.ndarray,
-    power: np.ndarray,
+    found: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """Write the fields of `Samples` for ring column columns[n] at row places[n].
+    """Write `found`, the arrays of `Samples`, at row places[n] for ring column columns[n].
 
-    Channel c has samples bounds[c]:bounds[c + 1]. A sample that is not finite counts as the mean.
+    Channel c has samples bounds[c]:bounds[c + 1], from the first ring for c = 0, else the second.
     """
-    zero = np.float32(0)
-    tile = np.empty((TILE, len(slots) + 16), np.float32)
-    roots = np.sqrt(weights)
+    rows, scale, mean, power = found
+    tile, sums = np.zeros((len(slots), TILE), np.float32), np.empty((4, TILE), np.float32)
+    words = np.zeros((rows.shape[1] // 4, TILE + 16), np.int32)
     for first in range(start, stop, TILE):
         width = min(TILE, stop - first)
         for s in range(len(slots)):
-            frame = brightness[slots[s]] if s < bounds[1] else tint[slots[s]]
+            frame = rings[0][slots[s]] if s < bounds[1] else rings[1][slots[s]]
+            if len(tables):
+                for n in range(width):
+                    tile[s, n] = tables[
+                        s, np.uint8(frame[np.uint64(columns[np.uint64(first + n)])])
+                    ]
+            else:
+                for n in range(width):
+                    tile[s, n] = frame[np.uint64(columns[np.uint64(first + n)])]
+        for c in range(len(gains)):
+            _centre(
+                tile[bounds[c] : bounds[c + 1]], weights[bounds[c] : bounds[c + 1]], gains[c], sums
+            )
             for n in range(width):
-                value = np.float32(frame[np.uint64(columns[first + n])])
-                tile[n, s] = (
-                    tables[s, np.uint8(frame[np.uint64(columns[first + n])])]
-                    if len(tables)
-                    else value
-                )
+                mean[places[first + n], c] = sums[0, n] * gains[c]
+        _quantise(tile, words, sums)
         for n in range(width):
-            i, values, squares = places[first + n], tile[n], zero
-            for c in range(len(gains)):
-                low, high, total, weight = (
-                    np.uint64(bounds[c]),
-                    np.uint64(bounds[c + 1]),
-                    zero,
-                    zero,
-                )
-                base = values[low] if low < high and abs(values[low]) < np.inf else zero
-                for t in range(low, high):
-                    known = abs(values[t]) < np.float32(np.inf)
-                    total += weights[t] * (values[t] - base) if known else zero
-                    weight += weights[t] if known else zero
-                centre = total / weight if weight > 0 else zero
-                mean[i, c] = (base + centre) * gains[c]
-                for t in range(low, high):
-                    value = (values[t] - base - centre) * gains[c] * roots[t]
-                    values[t] = value if abs(value) < np.float32(np.inf) else zero
-                    squares += values[t] * values[t]
-            # The bits of non-negative floats sort like integers, whose maximum vectorises.
-            bits, peak = values.view(np.int32), np.int32(0)
-            for s in range(len(slots)):
-                peak = max(peak, np.int32(bits[s] & 0x7FFFFFFF))
-            bits[len(slots)] = peak
-            step = np.float32(127) / values[len(slots)] if squares > 0 else zero
-            row, length = rows[i], zero
-            for s in range(len(slots)):
-                level = np.rint(values[s] * step)
-                row[s] = np.int8(np.int32(level))
-                length += level * level
-            scale[i] = 1 / np.sqrt(length) if length > 0 else 0
-            power[i] = squares
+            i = places[first + n]
+            scale[i], power[i], row = sums[0, n], sums[1, n], rows[i].view(np.int32)
+            for s in range(len(row)):
+                row[s] = words[s, n]
+
+
+@kernel
+def _centre(tile: np.ndarray, weights: np.ndarray, gain: float, sums: np.ndarray) -> None:
+    """Centre and weigh each column of the float32 (samples, TILE) `tile`; put its mean in sums[0].
+
+    A value that is not finite counts as the mean. A constant column comes out exactly zero.
+    """
+    zero, infinity = np.float32(0), np.float32(np.inf)
+    for n in range(TILE):
+        sums[0, n] = tile[0, n] if len(tile) and abs(tile[0, n]) < infinity else zero
+        sums[1, n], sums[2, n] = 0, 1e-30
+    for s in range(len(tile)):
+        w = weights[s]
+        for n in range(TILE):
+            offset = tile[s, n] - sums[0, n]
+            known = abs(offset) < infinity
+            sums[1, n] += w * (offset if known else zero)
+            sums[2, n] += w if known else zero
+    for n in range(TILE):
+        sums[0, n] += sums[1, n] / sums[2, n]
+    for s in range(len(tile)):
+        factor = gain * np.sqrt(weights[s])
+        for n in range(TILE):
+            value = (tile[s, n] - sums[0, n]) * factor
+            tile[s, n] = value if abs(value) < infinity else zero
+
+
+@kernel
+def _quantise(tile: np.ndarray, words: np.ndarray, sums: np.ndarray) -> None:
+    """Stretch each column of `tile` over a signed byte, four samples to each int32 of `words`.
+
+    Puts its inverse length after that in sums[0], and its sum of squares before in sums[1].
+    """
+    length, squares, step = sums[0], sums[1], sums[2]
+    for n in range(TILE):
+        length[n] = squares[n] = step[n] = 0
+    for s in range(len(tile)):
+        for n in range(TILE):
+            squares[n] += tile[s, n] * tile[s, n]
+            step[n] = abs(tile[s, n]) if abs(tile[s, n]) > step[n] else step[n]
+    for n in range(TILE):
+        step[n] = np.float32(127) / step[n] if squares[n] > 0 else 0
+    for s in range(len(tile)):
+        word, shift, kept = words[s // 4], np.int32(8 * (s % 4)), np.int32(-(s % 4 > 0))
+        for n in range(TILE):
+            level = np.rint(tile[s, n] * step[n])
+            length[n] += level * level
+            word[n] = (word[n] & kept) | np.int32((np.int32(level) & 255) << shift)
+    for n in range(TILE):
+        length[n] = 1 / np.sqrt(length[n]) if length[n] > 0 else 0
 
 
 def _rank_tables(ring: np.ndarray, slots: np.ndarray) -> np.ndarray:

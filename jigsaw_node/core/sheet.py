@@ -9,21 +9,35 @@ from . import selection
 from .descent import descend, lengths
 from .discovery import HOPELESS, discover_layout
 from .distances import distances
-from .dyads import Dyads
-from .history import Window
+from .dyads import Dyads, correlate
+from .history import DENSE_SIGNALS, Window
 from .judge import soundness
 from .samples import Recipe, Samples, channel_gains, gather
 
 # Larger sensors are unfolded from a sample this big, and the rest attached to it.
 ANCHORS = 20_000
+# With more signals than this, attaching them is most of the work.
+LARGE = 120_000
 # A signal whose best dyad is weaker than this share of its partner's best is noise.
 RELATED = 0.5
+# On a dense sensor, a weaker correlation than this overrules nothing.
+TELLING = 0.5
 # The dyads that speak for a locator, and the spacings past which the map contradicts one.
 STRONGEST, FAR = 4, 8.0
 # Half of the frames agree less with a true map than all of them do, by up to this much.
 HALF_ALLOWANCE = 0.1
 # Each review seeks better partners for one locator in this many, besides those that need them.
 ROTA = 8
+# Guides for each attempt to find a locator's partners, and the most locators that get it.
+SEARCHES = ((96, 1.0), (256, 0.1), (1024, 0.01))
+# A locator whose b is this many times its partners' own has not found its true partners.
+MISFIT = 2.5
+# A locator is overruled when the map contradicts more than this share of its strongest dyads.
+OVERRULED = 0.7
+# A map with this share of its locators overruled is past mending. A poll of some tells.
+RUINED, POLLED = 0.3, 200
+# Once this share of the locators has moved, they are put in the map's order again.
+SHUFFLED = 0.01
 
 
 @dataclass
@@ -38,13 +52,17 @@ class Sheet:
 
     @classmethod
     def discover(
-        cls, window: Window, dims: int, half_life: float, rng: np.random.Generator
+        cls, window: Window, dims: int, half_life: float, hope: float, rng: np.random.Generator
     ) -> "Sheet | None":
-        """Find dyads and places from nothing. None if the signals show no layout at all."""
+        """Find dyads and places from nothing. None if the signals show no layout at all, or if
+        there are very many and a sample of them scores less than `hope`."""
         signals = rng.permutation(window.history.signals)
         count = min(len(signals), ANCHORS)
         found = discover_layout(window, signals[:count], dims, half_life, rng)
         if found is None or (found.score < HOPELESS and window.history.dense):
+            return None
+        large = len(signals) > LARGE
+        if large and found.score < hope:
             return None
         order = selection.curve_order(found.positions)
         signals[:count], anchors = signals[order], found.dyads.take(order)
@@ -59,10 +77,10 @@ class Sheet:
             sheet._attach(spacing)
             return sheet
         sheet._attach(spacing, layers=1)
-        sheet._search_nearby(sheet._sort(samples), np.arange(len(signals)), sweeps=3)
+        sheet._search_nearby(sheet._sort(samples), np.arange(len(signals)), sweeps=3 + large)
         del samples
         sheet.mend(spacing)
-        sheet.descend(smoothing=2)
+        sheet.descend(smoothing=2 + 2 * large)
         return sheet
 
     @classmethod
@@ -115,12 +133,15 @@ class Sheet:
         across = len(self.signals) ** (1 / self.positions.shape[1])
         partner = self.dyads.partner[:, :STRONGEST]
         far = lengths(self.positions, partner) > spacing * np.clip(across / 4, 2.5, FAR)
-        return (far & self._related(slice(None), STRONGEST)).mean(1, dtype=np.float32)
+        # Among thousands of noisy signals, some always correlate a little.
+        telling = self.dyads.r[:, :STRONGEST] > (TELLING if len(partner) >= DENSE_SIGNALS else 0)
+        return (far & telling & self._related(slice(None), STRONGEST)).mean(1, dtype=np.float32)
 
-    def review(self, window: Window, afresh: bool) -> float:
+    def review(self, window: Window, afresh: bool) -> tuple[float, np.ndarray]:
         """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
 
-        `afresh` discards what the dyads remember. Returns the share of locators overruled.
+        `afresh` discards what the dyads remember. Returns the share of the locators that were
+        overruled, and every signal that lost its place.
         """
         samples = gather(window, self.signals, self.recipe)
         everyone, spacing = np.arange(len(self.signals)), self.spacing()
@@ -131,38 +152,45 @@ class Sheet:
             self.dyads.sort()
             due = everyone % ROTA == self.rng.integers(ROTA)
             who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
-        self._search_nearby(samples, who, sweeps=2 if afresh else 1)
-        self._seek(samples, who[self._misfits(who) | ~self.placed[who]])
+        self._search_nearby(samples, who, sweeps=1)
         if afresh:
             # Where all the dyads are wrong, no locator looks worse than its partners.
-            polled = self.rng.permutation(everyone)[: 2 * selection.GUIDES]
+            polled = self.rng.permutation(everyone)[:POLLED]
             self._seek(samples, polled, always=True)
-            if (self.doubt(spacing)[polled] > 0.7).sum() > 0.3 * self.placed[polled].sum():
-                return 1.0
-            self._search_nearby(samples, who, sweeps=1)
-        return self.mend(spacing)
-
-    def mend(self, spacing: float) -> float:
-        """Place anew each locator that has no place or a wrong one. Returns the share with a wrong one."""
+            if (self.doubt(spacing)[polled] > OVERRULED).sum() > RUINED * self.placed[polled].sum():
+                return 1.0, self.signals
+        self._seek(samples, who[(self._misfit(who) > MISFIT) | ~self.placed[who]])
+        self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
         placed = self.placed
-        wrong = self.doubt(spacing) > 0.7
-        # Noise among lively partners is a signal that has died.
-        dead = self.dyads.r[:, 0] <= 0
-        dead |= ~self._related(slice(None), 1)[:, 0]
-        self.positions[wrong | (dead & (dead[placed].mean() < 0.3 if placed.any() else True))] = (
-            np.nan
-        )
-        self._attach(spacing)
-        return float(wrong.sum() / max(placed.sum(), 1))
+        share, moved = self.mend(spacing)
+        if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
+            self._search_nearby(self._sort(samples), everyone, sweeps=2)
+            moved = np.union1d(moved, self.mend(spacing)[1])
+        return share, moved
 
-    def descend(self, smoothing: int = 0, steps: int = 30) -> None:
+    def mend(self, spacing: float) -> tuple[float, np.ndarray]:
+        """Place anew each locator that has no place or a wrong one. Returns as `review` does."""
+        placed = self.placed
+        wrong = self.doubt(spacing) > OVERRULED
+        dead = placed & ~self._related(slice(None), 1)[:, 0]
+        # When much of the sensor is silent, it is the scene that has gone quiet.
+        lost = wrong | dead if dead.sum() < RUINED * placed.sum() else wrong
+        self.positions[lost] = np.nan
+        self._attach(spacing)
+        return float(wrong.sum() / max(placed.sum(), 1)), self.signals[lost]
+
+    def descend(self, smoothing: int = 0, steps: int = 36) -> None:
         """Process 2, on the dyads that the map does not contradict."""
-        partner, placed = self.dyads.partner, self.placed
-        a, back = distances(self.dyads, self.positions.shape[1])
+        dims, placed = self.positions.shape[1], self.placed
+        used = np.s_[:, : max(8 * dims, 16)]
+        partner, (a, back) = (
+            self.dyads.partner[used],
+            (x[used] for x in distances(self.dyads, dims)),
+        )
         g = lengths(self.positions, partner)
         unit = np.nanmedian((g / a)[::17])
-        weight = np.where(back < partner.shape[1], np.float32(1), np.float32(0.1)) / a**2
-        weight *= (g < unit * (4 * a + 4)) & (self.dyads.r > -1)
+        weight = np.where(back < self.dyads.r.shape[1], np.float32(1), np.float32(0.1)) / a**2
+        weight *= (g < unit * (4 * a + 4)) & (self.dyads.r[used] > -1)
         positions = np.nan_to_num(self.positions)
         if smoothing:
             positions = descend(positions, partner, np.zeros_like(a), weight, smoothing, 0)
@@ -174,9 +202,10 @@ class Sheet:
         partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]
         return r > RELATED * np.maximum(self.dyads.r[:, 0][partner], 0)
 
-    def _misfits(self, who: np.ndarray) -> np.ndarray:
-        """Whether each locator's best partner has many better ones."""
-        return self.dyads.r[who, 0] < self.dyads.r[self.dyads.partner[who, 0], STRONGEST - 1]
+    def _misfit(self, who: np.ndarray) -> np.ndarray:
+        """How many times weaker, in b, each locator's dyads are than its partners' own."""
+        b = np.maximum(1 - self.dyads.r[:, STRONGEST - 1], 1e-6)
+        return b[who] / b[self.dyads.partner[who, :STRONGEST].T].min(0)
 
     def _sort(self, samples: Samples) -> Samples:
         order = selection.curve_order(self.positions)
@@ -192,12 +221,18 @@ class Sheet:
     def _seek(self, samples: Samples, who: np.ndarray, always: bool = False) -> None:
         """Search the whole map for partners, harder for those whose best are a poor fit."""
         who, placed = who[samples.scale[who] > 0], np.flatnonzero(self.placed)
-        for guides in (128, 256, 1024):
-            if len(who) and len(placed):
-                self.dyads.search(
-                    samples, who, self.rng.choice(placed, min(guides, len(placed)), replace=False)
-                )
-                who = who if always else who[self._misfits(who)]
+        for count, most in SEARCHES:
+            if not (len(who) and len(placed)):
+                return
+            who = who[: int(most * len(self.signals)) + POLLED]
+            guides = self.rng.choice(placed, min(count, len(placed)), replace=False)
+            # Walks that set out from the same guide go one after another, and share the cache.
+            nearest = correlate(samples, guides[None], who=who).argmax(1)
+            order = np.argsort(guides[nearest].astype(np.uint32), kind="stable")
+            self.dyads.search(samples, who[order], guides[nearest[order], None], follow=3)
+            if not always:
+                misfit = self._misfit(who)
+                who = who[np.argsort(-misfit)[: np.count_nonzero(misfit > MISFIT)]]
 
     def _attach(self, spacing: float, layers: int = 50) -> None:
         """Put each locator that has no place among its best partners that have one."""

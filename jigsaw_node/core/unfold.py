@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .descent import descend, lengths
+from .history import DENSE_SIGNALS
 
 # Path lengths are taken from as many pivots as this many lengths allow.
 PATH_LENGTHS = 400_000
@@ -15,8 +16,9 @@ SHORTCUT = 6.0
 STRETCH = 2.0
 # Long enough for the random values to smooth out over a few spacings.
 DIFFUSION_STEPS = 30
-CAP = 5
-SMALL = 2000
+# On a small sensor the weaker dyads reach right across and say little: a locator uses no more
+# than this share of the others.
+NEAR_SHARE = 0.2
 
 
 def unfold(
@@ -34,12 +36,13 @@ def unfold(
     """
     count, width = partner.shape
     ranks = np.arange(width)
-    # On a small sensor, the weaker dyads reach right across and say little.
-    usable = (back < width) & (np.minimum(back, ranks) < max(count // CAP, 2 * dims))
+    usable = (back < width) & (
+        np.minimum(back, ranks) < max(min(int(NEAR_SHARE * count), 6 * dims**2), 2 * dims)
+    )
     trusted = _without_shortcuts(partner, usable & (np.maximum(back, ranks) < trust), rng)
     positions = _by_pivots(partner, a, trusted, dims, rng)
     agreed = usable & (lengths(positions, partner) < STRETCH * a + 1)
-    if count > SMALL:
+    if count >= DENSE_SIGNALS:
         agreed &= np.maximum(back, ranks) < trust + 2 * dims
     return _by_pivots(partner, a, agreed, dims, rng)
 
@@ -83,6 +86,10 @@ def _by_pivots(
     far = np.where(
         paths.T > 0, represents / np.maximum(paths.T, 2 * represents ** (1 / dims)) ** 2, 0
     )
+    if len(pivots) == size:
+        # With every pair to hand, the long paths can count for less: they bend round every gap.
+        far /= np.maximum(paths.T, 1)
+        kept = np.zeros_like(kept)
     local = np.maximum(np.cumsum(inside) - 1, 0)[partner[inside]]
     near = (kept & inside[partner])[inside] / a[inside] ** 2
     positions[inside] = descend(

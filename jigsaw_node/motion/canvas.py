@@ -36,8 +36,7 @@ class Canvas:
         area = max(cv2.contourArea(cv2.convexHull(sample)), 0.25 * float(np.prod(high - low)))
         self.scale = float(np.sqrt(pixels / area))
         margin = 3 + MARGIN * np.sqrt(pixels)
-        self.origin = low - margin / self.scale
-        self.points = ((turned - self.origin) * self.scale).astype(np.float32)
+        self.points = ((turned - low) * self.scale + margin).astype(np.float32)
         self.width, self.height = (np.ceil((high - low) * self.scale + 2 * margin) + 1).astype(int)
 
         x, y = np.rint(self.points).astype(np.int64).T
@@ -59,19 +58,15 @@ class Canvas:
         return frames.reshape(-1, self.height, self.width)
 
     def smooth(self, values: np.ndarray, sigma: float) -> np.ndarray:
-        """One value a signal, as a (height, width) image blurred over `sigma` pixels."""
-        shape = (self.height, self.width)
-        total, count = (
-            cv2.GaussianBlur(image.reshape(shape).astype(np.float32), (0, 0), sigma)
-            for image in (np.bincount(self._cell, values, len(self._count)), self._count)
-        )
-        return total / np.maximum(count, 1e-6)
+        """(N, k) values of the signals as a (height, width, k) image, blurred over `sigma` pixels."""
+        sums = [np.bincount(self._cell, column, len(self._count)) for column in values.T]
+        image = np.column_stack([*sums, self._count]).astype(np.float32)
+        image = cv2.GaussianBlur(image.reshape(self.height, self.width, -1), (0, 0), sigma)
+        return image[..., :-1] / np.maximum(image[..., -1:], 1e-6)
 
     def blur(self, values: np.ndarray, sigma: float) -> np.ndarray:
         """(N, k) values, each averaged over the signals within about `sigma` pixels."""
-        return np.column_stack(
-            [self.smooth(column, sigma).ravel()[self._cell] for column in values.T]
-        )
+        return self.smooth(values, sigma).reshape(len(self._count), -1).take(self._cell, 0)
 
     def _prepare(self, columns: np.ndarray, window: Window) -> None:
         """Signals are pooled in their pixels, and each pixel interpolated from the nearest pools."""
@@ -79,7 +74,7 @@ class Canvas:
         used = np.flatnonzero(self._count)
         pool = np.searchsorted(used, self._cell)
         share = 1 / self._count[self._cell]
-        shape = (len(used), window.history.brightness.shape[1])
+        shape = (len(used), window.history.signals)
         self._pool = sparse.csr_array(((gain * share).astype(np.float32), (pool, columns)), shape)
         self._offset = np.bincount(pool, offset * share).astype(np.float32)[:, None]
         centres = np.column_stack([np.bincount(pool, axis * share) for axis in self.points.T])
@@ -88,7 +83,7 @@ class Canvas:
 
     def _levels(self, columns: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Each signal's gain and offset, such that the picture is even and fills eight bits."""
-        slots = window.slots[:: max(len(window) // 128, 1)]
+        slots = window.slots[:: max(len(window) // 96, 1)]
         brightness = window.history.brightness
         sample = brightness[np.ix_(slots, columns[:: max(len(columns) // 1000, 1)])]
         low, high = np.percentile(sample[np.isfinite(sample)], [0.05, 99.95])
@@ -104,8 +99,9 @@ class Canvas:
         self._mean = (total / count * (high - low) + low).astype(np.float32)
         mean = (total / count)[columns]
         spread = np.log((squares / count)[columns] - mean**2 + 1e-5) / 2
-        gain = np.exp(self.smooth(spread, 4).ravel()[self._cell] - spread)
-        offset = self.smooth(mean, 4).ravel()[self._cell] - gain * mean
+        usual_spread, usual_mean = self.blur(np.column_stack([spread, mean]), 4).T
+        gain = np.exp(usual_spread - spread)
+        offset = usual_mean - gain * mean
         if 1.48 * np.median(np.abs(np.log(gain))) < ROUGH_GAIN:
             gain, offset = np.ones_like(gain), np.zeros_like(offset)
         gain *= 255 / (high - low + 1e-30)
@@ -113,8 +109,12 @@ class Canvas:
 
 
 def look_up(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Bilinear values of a (height, width) image at (..., 2) points (x, y)."""
-    return ndimage.map_coordinates(image, [points[..., 1], points[..., 0]], order=1, mode="nearest")
+    """Bilinear values of a (height, width, k) image at (n, 2) points (x, y)."""
+    where = points.T[::-1].astype(float)
+    planes = np.moveaxis(image, 2, 0)
+    return np.column_stack(
+        [ndimage.map_coordinates(plane, where, order=1, mode="nearest") for plane in planes]
+    )
 
 
 def _filled(occupied: np.ndarray) -> np.ndarray:

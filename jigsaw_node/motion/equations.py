@@ -1,32 +1,59 @@
 """The normal equations of one clip, with its corners eliminated.
 
-Unknowns are ordered: each keyframe's turn (3) and place (3), then the parameters of the warp. A
-corner is a direction from the keyframe that first saw it, and a nearness (inverse distance).
+The unknowns are each keyframe's turn (3) and place (3), the clip's usual nearness, and then the
+warp's parameters. A corner is a direction in the world from the keyframe that first saw it (its
+anchor) and a nearness, or inverse distance. All arrays are float64 or int64.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.kernels import kernel
 from .warp import SHUTTER_TERMS
 
-# How far corners' nearness strays from the clip's usual. With the prior on the path, it sets the
-# unit of length. The usual nearness is free, since a guess at it would bias the field of view.
+POSE = 6
+# How far a corner's nearness strays from the usual. With the prior on the path, it sets the unit
+# of length. The usual nearness is free, since a guess at it would bias the field of view.
 NEARNESS_DOUBT = 1.0
-POSE = 8
-TOUCHED = 3 + POSE + 1 + SHUTTER_TERMS + 32
+# Columns of a sighting's two rows: the anchor's place, the keyframe's turn and place, the spread,
+# the shutter, 4x4 knots in x and y, the miss. The corner's own three columns come last.
+TURN, PLACE, SPREAD, KNOTS = 3, 6, 9, 10 + SHUTTER_TERMS
+MISS = KNOTS + 32
+OWN = MISS + 1
+
+
+class Model(NamedTuple):
+    """Where the cameras are and what the lens does.
+
+    `turns` (K, 3, 3) and `places` (K, 3) are camera to world. `grid` (3, 2) holds the spline's
+    cells, extent and pitch. Misses count as `sigma` each, and less from about `noise` up.
+    """
+
+    turns: np.ndarray
+    places: np.ndarray
+    usual: float
+    lens: np.ndarray
+    grid: np.ndarray
+    noise: float
+    sigma: float
 
 
 @kernel
-def _basis(t: float, value: np.ndarray, slope: np.ndarray) -> None:
-    s = 1 - t
-    value[0], value[3] = s**3 / 6, t**3 / 6
-    value[1], value[2] = 2 / 3 - t * t + t**3 / 2, 2 / 3 - s * s + s**3 / 2
-    slope[0], slope[1], slope[2], slope[3] = (
-        -s * s / 2,
-        1.5 * t * t - 2 * t,
-        2 * s - 1.5 * s * s,
-        t * t / 2,
-    )
+def _spline(qx: float, qy: float, grid: np.ndarray, bases: np.ndarray) -> int:
+    """Write (4, 4) `bases`: the knots' weights by x and by y, then their slopes. Returns the first knot."""
+    first = 0
+    for axis in range(2):
+        place = ((qy if axis else qx) + grid[1, axis]) / grid[2, axis]
+        held = min(place, grid[0, axis] - 1e-9) if place > 0 else 0.0
+        t, rate = held - int(held), (held == place) / grid[2, axis]
+        for k in range(2):
+            s, sign = (t, rate) if k else (1 - t, -rate)
+            bases[axis, 3 * k], bases[2 + axis, 3 * k] = s * s * s / 6, sign * s * s / 2
+            bases[axis, 2 - k] = 2 / 3 - s * s + s * s * s / 2
+            bases[2 + axis, 2 - k] = sign * (1.5 * s * s - 2 * s)
+        first += int(held) * (int(grid[0, 0]) + 3 if axis else 1)
+    return first
 
 
 @kernel
@@ -39,63 +66,152 @@ def _project(
     bases: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Rows 0 and 1 of `out` get a canvas coordinate, its slopes by x, y and z, and by the spread.
-
-    `grid` is cells, extent and pitch, by axis. Returns the first of the 4x4 knots in `bases`.
-    """
+    """Write to each row of (2, 5) `out` a canvas coordinate, and its slopes by x, y, z and spread."""
     flat = x * x + y * y + 1e-18
     length = flat + z * z
     s = np.arctan2(np.sqrt(flat), z) / np.sqrt(flat)
     bend = (z / length - s) / flat if flat > 1e-8 else 0.0
     f = 1 / lens[0]
-    qx, qy = f * s * x, f * s * y
-    stride, first = int(grid[0, 0]) + 3, 0
+    first, stride = _spline(f * s * x, f * s * y, grid, bases), int(grid[0, 0]) + 3
     for axis in range(2):
-        place = ((qy if axis else qx) + grid[1, axis]) / grid[2, axis]
-        held = min(place, grid[0, axis] - 1e-9) if place > 0 else 0.0
-        _basis(held - int(held), bases[axis], bases[2 + axis])
-        for k in range(4):
-            bases[2 + axis, k] *= (held == place) / grid[2, axis]
-        first += int(held) * (stride if axis else 1)
-    for axis in range(2):
-        value, by_x, by_y = (qy, 0.0, 1.0) if axis else (qx, 1.0, 0.0)
+        value, by_x, by_y = (f * s * y, 0.0, 1.0) if axis else (f * s * x, 1.0, 0.0)
         for j in range(4):
+            along = slope = 0.0
             for i in range(4):
-                knot = lens[1 + SHUTTER_TERMS + 2 * (first + j * stride + i) + axis]
-                value += knot * bases[0, i] * bases[1, j]
-                by_x += knot * bases[2, i] * bases[1, j]
-                by_y += knot * bases[0, i] * bases[3, j]
+                knot = lens[np.uint64(1 + SHUTTER_TERMS + 2 * (first + j * stride + i) + axis)]
+                along, slope = along + knot * bases[0, i], slope + knot * bases[2, i]
+            value += along * bases[1, j]
+            by_x, by_y = by_x + slope * bases[1, j], by_y + along * bases[3, j]
         outward = by_x * x + by_y * y
         out[axis, 0] = value
-        out[axis, 1], out[axis, 2] = (
-            f * (by_x * s + outward * bend * x),
-            f * (by_y * s + outward * bend * y),
-        )
+        out[axis, 1] = f * (by_x * s + outward * bend * x)
+        out[axis, 2] = f * (by_y * s + outward * bend * y)
         out[axis, 3], out[axis, 4] = -f * outward / length, -f * f * s * outward
     return first
 
 
 @kernel
-def _add_squares(
-    rows: np.ndarray, index: np.ndarray, count: int, sign: float, normal: np.ndarray
-) -> None:
-    """Add sign * rows.T @ rows for three rows, at ascending `index`, to the upper triangle."""
-    for i in range(count):
-        a, b, c = sign * rows[0, i], sign * rows[1, i], sign * rows[2, i]
-        line = normal[index[i]]
-        for j in range(np.uint64(i), np.uint64(count)):
-            line[np.uint64(index[j])] += a * rows[0, j] + b * rows[1, j] + c * rows[2, j]
+def _sight(
+    model: Model,
+    corner: np.ndarray,
+    anchor: int,
+    frame: int,
+    seen: np.ndarray,
+    work: tuple,
+    rows: np.ndarray,
+) -> int:
+    """Write a sighting's two `rows`, all but the knots' columns. Returns its first knot."""
+    bases, out, axes = work
+    turn, lens = model.turns[frame], model.lens
+    x = y = z = 0.0
+    for i in range(3):
+        axes[2, i] = model.places[anchor, i] - model.places[frame, i]
+        towards = corner[i] + corner[3] * axes[2, i]
+        x, y, z = x + turn[i, 0] * towards, y + turn[i, 1] * towards, z + turn[i, 2] * towards
+    first = _project(x, y, z, lens, model.grid, bases, out)
+    u, v, far = seen[0], seen[1], seen[0] ** 2 + seen[1] ** 2
+    delay = u * (lens[1] + far * lens[3]) + v * (lens[2] + far * lens[4])
+    # A corner that runs with the shutter is seen at longer intervals, so seems faster than it is.
+    slower = 1 / max(1 + lens[1] * seen[2] + lens[2] * seen[3], 0.5)
+    for axis in range(2):
+        row, speed = rows[axis], seen[2 + axis] * slower
+        jx, jy, jz = out[axis, 1], out[axis, 2], out[axis, 3]
+        row[OWN] = row[OWN + 1] = row[OWN + 2] = 0
+        for i in range(3):
+            world = jx * turn[i, 0] + jy * turn[i, 1] + jz * turn[i, 2]
+            row[i] = corner[3] * world * (frame != anchor)
+            row[PLACE + i] = -row[i]
+            for j in range(3):
+                row[OWN + j] += world * axes[j, i]
+        row[TURN], row[TURN + 1], row[TURN + 2] = jy * z - jz * y, jz * x - jx * z, jx * y - jy * x
+        row[SPREAD], row[SPREAD + 1], row[SPREAD + 2] = out[axis, 4], speed * u, speed * v
+        row[SPREAD + 3], row[SPREAD + 4] = speed * u * far, speed * v * far
+        row[MISS] = out[axis, 0] + delay * speed - seen[axis]
+    return first
 
 
 @kernel
-def _whiten(inner: np.ndarray, columns: np.ndarray, count: int) -> None:
-    """Multiply `columns` by the inverse of the lower Cholesky factor `inner`."""
-    for n in range(count):
-        columns[0, n] /= inner[0, 0]
-        columns[1, n] = (columns[1, n] - inner[1, 0] * columns[0, n]) / inner[1, 1]
-        columns[2, n] = (
-            columns[2, n] - inner[2, 0] * columns[0, n] - inner[2, 1] * columns[1, n]
-        ) / inner[2, 2]
+def _begin(corner: np.ndarray, usual: float, axes: np.ndarray, own: np.ndarray) -> None:
+    """Write two directions across the corner's to `axes`, and its prior to its (3, 4) equations."""
+    x, y, z = corner[0], corner[1], corner[2]
+    sign = 1.0 if z >= 0 else -1.0
+    k = -1 / (sign + z)
+    axes[0, 0], axes[0, 1], axes[0, 2] = 1 + sign * x * x * k, sign * x * y * k, -sign * x
+    axes[1, 0], axes[1, 1], axes[1, 2] = x * y * k, sign + y * y * k, -y
+    for i in range(3):
+        for j in range(4):
+            own[i, j] = 1e-6 * (i == j)
+    own[2, 2], own[2, 3] = NEARNESS_DOUBT**-2, (corner[3] - usual) / NEARNESS_DOUBT**2
+
+
+@kernel
+def _factor(own: np.ndarray) -> None:
+    """Turn the corner's equations into their upper Cholesky factor and whitened gradient."""
+    for i in range(3):
+        for j in range(i, 4):
+            for m in range(i):
+                own[i, j] -= own[m, i] * own[m, j]
+            own[i, j] = np.sqrt(max(own[i, i], 1e-9)) if i == j else own[i, j] / own[i, i]
+
+
+@kernel
+def _move(corner: np.ndarray, axes: np.ndarray, own: np.ndarray) -> None:
+    nearer = -own[2, 3] / own[2, 2]
+    down = -(own[1, 3] + own[1, 2] * nearer) / own[1, 1]
+    across = -(own[0, 3] + own[0, 1] * down + own[0, 2] * nearer) / own[0, 0]
+    length = np.sqrt(1 + across * across + down * down)
+    for i in range(3):
+        corner[i] = (corner[i] + across * axes[0, i] + down * axes[1, i]) / length
+    corner[3] += nearer
+
+
+@kernel
+def _add_squares(
+    rows: np.ndarray, index: np.ndarray, count: int, weight: float, normal: np.ndarray
+) -> None:
+    """Add weight * rows.T @ rows for three rows, at ascending `index`, to the upper triangle."""
+    for i in range(count):
+        a, b, c, at = weight * rows[0, i], weight * rows[1, i], weight * rows[2, i], index[i]
+        for j in range(np.uint64(i), np.uint64(count)):
+            normal[at, np.uint64(index[j])] += a * rows[0, j] + b * rows[1, j] + c * rows[2, j]
+
+
+@kernel
+def _add_sighting(
+    rows: np.ndarray,
+    index: np.ndarray,
+    count: int,
+    weight: float,
+    cross: np.ndarray,
+    normal: np.ndarray,
+) -> None:
+    """Add the first `count` columns and the miss to `normal`, and their ties to the corner to `cross`."""
+    index[count], rows[0, count], rows[1, count] = len(normal) - 1, rows[0, MISS], rows[1, MISS]
+    _add_squares(rows, index, count + 1, weight, normal)
+    for j in range(3):
+        a, b = weight * rows[0, OWN + j], weight * rows[1, OWN + j]
+        for i in range(count):
+            cross[j, np.uint64(index[i])] += a * rows[0, i] + b * rows[1, i]
+
+
+@kernel
+def _eliminate(own: np.ndarray, cross: np.ndarray, index: np.ndarray, normal: np.ndarray) -> None:
+    """Subtract from `normal` what a corner can absorb (Schur's complement), and clear `cross`."""
+    count, last = 0, len(normal) - 1
+    for i in range(last):
+        a, b, c = cross[0, i], cross[1, i], cross[2, i]
+        if a != 0 or b != 0 or c != 0:
+            a /= own[0, 0]
+            b = (b - own[0, 1] * a) / own[1, 1]
+            c = (c - own[0, 2] * a - own[1, 2] * b) / own[2, 2]
+            cross[0, count], cross[1, count], cross[2, count], index[count] = a, b, c, i
+            count += 1
+    cross[0, count], cross[1, count], cross[2, count] = own[0, 3], own[1, 3], own[2, 3]
+    index[count] = last
+    _add_squares(cross, index, count + 1, -1.0, normal)
+    for j in range(3):
+        for i in range(last + 1):
+            cross[j, i] = 0
 
 
 @kernel
@@ -103,14 +219,7 @@ def normal_equations(
     starts: np.ndarray,
     frames: np.ndarray,
     seen: np.ndarray,
-    turns: np.ndarray,
-    places: np.ndarray,
-    jerks: np.ndarray,
-    lens: np.ndarray,
-    grid: np.ndarray,
-    noise: float,
-    sigma: float,
-    usual: float,
+    model: Model,
     corners: np.ndarray,
     misses: np.ndarray,
     normal: np.ndarray,
@@ -118,146 +227,54 @@ def normal_equations(
     """Settle each corner, then add its equations to `normal`. Returns the robust cost.
 
     Corner n has sightings starts[n]:starts[n + 1], each a keyframe in `frames` and a row of
-    `seen`: x, y and their change in a frame time. `corners` (n, 4), a direction in the world and
-    a nearness, and `misses` are rewritten. The last column of `normal` is the gradient; if there
-    is no room in it for the warp's parameters they are held fixed.
+    `seen`: x, y and their change in a frame time. `corners` (n, 4) and `misses` are rewritten.
+    The last column of `normal` is the gradient. If it has no room for the warp, that is fixed.
     """
-    poses, last = POSE * len(turns) + 1, len(normal) - 1
-    stride = int(grid[0, 0]) + 3
-    bases, out, axes = np.empty((4, 4)), np.empty((2, 5)), np.empty((3, 3))
-    rows, index = np.zeros((3, TOUCHED + 1)), np.empty(TOUCHED + 1, np.int64)
-    cross, crossed = np.zeros((3, last + 1)), np.empty(last + 1, np.int64)
-    inner, pull, own = np.empty((3, 3)), np.empty((3, 1)), np.empty((2, 3))
+    usual, last = POSE * len(model.turns), len(normal) - 1
+    count, stride = MISS if last > usual + 1 else SPREAD, int(model.grid[0, 0]) + 3
+    work = bases, _, axes = np.empty((4, 4)), np.empty((2, 5)), np.empty((3, 3))
+    rows, own, cross = np.zeros((3, OWN + 3)), np.empty((3, 4)), np.zeros((3, last + 1))
+    index = np.empty(max(last + 1, OWN), np.int64)
     cost = 0.0
     for n in range(len(corners)):
         corner, anchor = corners[n], frames[starts[n]]
         for sweep in range(3):
-            final = sweep == 2
-            # Two directions across the corner's own; the third axis is set for each sighting.
-            sign = 1.0 if corner[2] >= 0 else -1.0
-            k = -1 / (sign + corner[2])
-            axes[0, 0], axes[0, 1], axes[0, 2] = (
-                1 + sign * corner[0] ** 2 * k,
-                sign * corner[0] * corner[1] * k,
-                -sign * corner[0],
-            )
-            axes[1, 0], axes[1, 1], axes[1, 2] = (
-                corner[0] * corner[1] * k,
-                sign + corner[1] ** 2 * k,
-                -corner[1],
-            )
-            for i in range(3):
-                pull[i, 0] = (corner[3] - usual) / NEARNESS_DOUBT**2 if i == 2 else 0.0
-                for j in range(3):
-                    inner[i, j] = (NEARNESS_DOUBT**-2 if i == 2 else 1e-6) if i == j else 0.0
+            _begin(corner, model.usual, axes, own)
             for o in range(starts[n], starts[n + 1]):
-                turn, x, y, z = turns[frames[o]], 0.0, 0.0, 0.0
-                for i in range(3):
-                    axes[2, i] = places[anchor, i] - places[frames[o], i]
-                    towards = corner[i] + corner[3] * axes[2, i]
-                    x, y, z = (
-                        x + turn[i, 0] * towards,
-                        y + turn[i, 1] * towards,
-                        z + turn[i, 2] * towards,
-                    )
-                first = _project(x, y, z, lens, grid, bases, out)
-                u, v = seen[o, 0], seen[o, 1]
-                far = u * u + v * v
-                delay = u * (lens[1] + far * lens[3]) + v * (lens[2] + far * lens[4])
-                for axis in range(2):
-                    out[axis, 0] += (
-                        delay * (seen[o, 2 + axis] + jerks[frames[o], axis]) - seen[o, axis]
-                    )
+                first = _sight(model, corner, anchor, frames[o], seen[o], work, rows)
                 if sweep > 0:  # Until the corner has caught up with the poses, old weights hold.
-                    misses[o] = np.sqrt(out[0, 0] ** 2 + out[1, 0] ** 2)
-                surprise = 1 + (misses[o] / (2 * noise)) ** 2
-                root = 1 / (sigma * np.sqrt(surprise))
-                for axis in range(2):
-                    jx, jy, jz = root * out[axis, 1], root * out[axis, 2], root * out[axis, 3]
-                    for j in range(3):
-                        own[axis, j] = 0
-                    for i in range(3):
-                        world = jx * turn[i, 0] + jy * turn[i, 1] + jz * turn[i, 2]
-                        moved = corner[3] * world * (frames[o] != anchor)
-                        rows[axis, i], rows[axis, 6 + i] = moved, -moved
-                        for j in range(3):
-                            own[axis, j] += world * axes[j, i]
-                    rows[axis, 3], rows[axis, 4], rows[axis, 5] = (
-                        jy * z - jz * y,
-                        jz * x - jx * z,
-                        jx * y - jy * x,
-                    )
-                    for i in range(3):
-                        pull[i, 0] += own[axis, i] * root * out[axis, 0]
-                        for j in range(3):
-                            inner[i, j] += own[axis, i] * own[axis, j]
-                if not final:
+                    misses[o] = np.sqrt(rows[0, MISS] ** 2 + rows[1, MISS] ** 2)
+                surprise = 1 + (misses[o] / (2 * model.noise)) ** 2
+                weight = 1 / (model.sigma**2 * surprise)
+                for i in range(3):
+                    for j in range(i, 4):
+                        column = OWN + j if j < 3 else MISS
+                        own[i, j] += weight * (
+                            rows[0, OWN + i] * rows[0, column] + rows[1, OWN + i] * rows[1, column]
+                        )
+                if sweep < 2:
                     continue
-                cost += 2 * np.log(surprise) * (noise / sigma) ** 2
-                rows[0, 9] = rows[1, 10] = root * delay
-                for i in range(11):
-                    index[i] = POSE * anchor + 3 + i if i < 3 else POSE * frames[o] + i - 3
-                count = 11
-                if last > poses:
-                    count = TOUCHED
-                    for axis in range(2):
-                        speed = root * (seen[o, 2 + axis] + jerks[frames[o], axis])
-                        rows[axis, 11], rows[axis, 12], rows[axis, 13] = (
-                            root * out[axis, 4],
-                            speed * u,
-                            speed * v,
-                        )
-                        rows[axis, 14], rows[axis, 15] = speed * u * far, speed * v * far
-                    for i in range(1 + SHUTTER_TERMS):
-                        index[11 + i] = poses + i
-                    for i in range(32):
-                        across, down = i // 2 % 4, i // 8
-                        index[16 + i] = (
-                            poses + 1 + SHUTTER_TERMS + 2 * (first + down * stride + across) + i % 2
-                        )
-                        rows[i % 2, 16 + i] = root * bases[0, across] * bases[1, down]
-                index[count], rows[0, count], rows[1, count] = (
-                    last,
-                    root * out[0, 0],
-                    root * out[1, 0],
-                )
-                _add_squares(rows, index, count + 1, 1.0, normal)
-                for i in range(count):
-                    for j in range(3):
-                        cross[j, index[i]] += own[0, j] * rows[0, i] + own[1, j] * rows[1, i]
-            for i in range(3):
-                for j in range(i + 1):
-                    for m in range(j):
-                        inner[i, j] -= inner[i, m] * inner[j, m]
-                    inner[i, j] = (
-                        np.sqrt(max(inner[i, i], 1e-9)) if i == j else inner[i, j] / inner[j, j]
+                cost += 2 * np.log(surprise) * (model.noise / model.sigma) ** 2
+                for i in range(KNOTS):
+                    index[i] = (
+                        POSE * anchor + 3 + i
+                        if i < TURN
+                        else POSE * frames[o] + i - TURN
+                        if i < SPREAD
+                        else usual + 1 + i - SPREAD
                     )
-            if final:
-                break
-            _whiten(inner, pull, 1)
-            nearer = -pull[2, 0] / inner[2, 2]
-            down_by = -(pull[1, 0] + inner[2, 1] * nearer) / inner[1, 1]
-            across_by = -(pull[0, 0] + inner[1, 0] * down_by + inner[2, 0] * nearer) / inner[0, 0]
-            for i in range(3):
-                corner[i] += across_by * axes[0, i] + down_by * axes[1, i]
-            length = np.sqrt(corner[0] ** 2 + corner[1] ** 2 + corner[2] ** 2)
-            for i in range(3):
-                corner[i] /= length
-            corner[3] += nearer
-        cost += (corner[3] - usual) ** 2 / (2 * NEARNESS_DOUBT**2)
-        cross[2, poses - 1] = -(NEARNESS_DOUBT**-2)
-        normal[poses - 1, poses - 1] += NEARNESS_DOUBT**-2
-        normal[poses - 1, last] -= (corner[3] - usual) / NEARNESS_DOUBT**2
-        count = 0
-        for i in range(last + 1):
-            if i == last or cross[0, i] != 0 or cross[2, i] != 0 or cross[1, i] != 0:
-                for j in range(3):
-                    cross[j, count] = pull[j, 0] if i == last else cross[j, i]
-                crossed[count] = i
-                count += 1
-        _whiten(inner, cross, count)
-        _add_squares(cross, crossed, count, -1.0, normal)
-        for j in range(3):
-            for i in range(last + 1):
-                cross[j, i] = 0
+                for i in range(count - KNOTS):
+                    knot = first + i // 8 * stride + i // 2 % 4
+                    index[KNOTS + i] = usual + 2 + SHUTTER_TERMS + 2 * knot + i % 2
+                    rows[i % 2, KNOTS + i] = bases[0, i // 2 % 4] * bases[1, i // 8]
+                _add_sighting(rows, index, count, weight, cross, normal)
+            _factor(own)
+            if sweep < 2:
+                _move(corner, axes, own)
+        strayed = (corner[3] - model.usual) / NEARNESS_DOUBT
+        cost += strayed**2 / 2
+        cross[2, usual] = -(NEARNESS_DOUBT**-2)
+        normal[usual, usual] += NEARNESS_DOUBT**-2
+        normal[usual, last] -= strayed / NEARNESS_DOUBT
+        _eliminate(own, cross, index, normal)
     return cost

@@ -184,21 +184,23 @@ def climb(
 
 def agreed_shift(
     canvas: Canvas, one: np.ndarray, other: np.ndarray, wary: bool
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, float]:
     """Each signal's shift on the canvas, from the places that two halves of the frames gave it,
-    and the error that remains. At each scale a shift is believed as far as the halves share it."""
-    shared, differs = (one + other) / 2 - canvas.points, (one - other) / 2
-    shift, left = np.zeros_like(shared), np.zeros(len(shared))
+    and the mean error that remains. At each scale a shift is believed as far as the halves share it.
+
+    Strong parallax misleads both halves alike, so then the finest scale is left to the dyads.
+    """
+    bands = np.hstack([(one + other) / 2 - canvas.points, (one - other) / 2]).astype(np.float32)
+    shift, left = np.zeros_like(canvas.points), np.zeros(len(bands), np.float32)
     for sigma in SCALES:
-        wide, wide_differs = canvas.blur(shared, sigma), canvas.blur(differs, sigma)
-        detail = shared - wide
-        own = np.column_stack([(detail**2).sum(1), ((differs - wide_differs) ** 2).sum(1)])
+        wide = canvas.blur(bands, sigma)
+        detail = bands - wide
+        own = np.square(detail) @ np.float32([[1, 0], [1, 0], [0, 1], [0, 1]])
         power, noise = canvas.blur(own, 2 * sigma + 1).T + 1e-9
         # One signal far from its place stands out from its surroundings, in both halves.
         noise = np.maximum(noise, own[:, 1] / 2)
         trust = np.clip(1 - noise / np.maximum(power, own[:, 0] - 3 * noise), 0, 1)
         if not (wary and sigma == SCALES[0]):
-            shift += trust[:, None] * detail
-        left += noise
-        shared, differs = wide, wide_differs
-    return shift + shared, np.sqrt(left + (differs**2).sum(1))
+            shift += trust[:, None] * detail[:, :2]
+        left, bands = left + noise, wide
+    return shift + bands[:, :2], float(np.sqrt(left + bands[:, 2] ** 2 + bands[:, 3] ** 2).mean())

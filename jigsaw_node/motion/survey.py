@@ -9,7 +9,7 @@ from ..core.kernels import each, spans
 from ..core.samples import gather_plain
 from ..geometry import pixel_grid
 from . import placing
-from .bundle import Bundle, fit_moving, fit_turning
+from .bundle import Bundle, fit_moving, fit_turning, try_moving
 from .canvas import Canvas, look_up
 from .clip import Clip, cut_clips
 from .flow import image_frame
@@ -21,11 +21,13 @@ from .warp import SHUTTER, USUAL_SPREAD, WarpGrid
 # Frames in a clip. Clips are fitted side by side, and their quarrels measure the error.
 CLIP_FRAMES, MIN_CLIP_FRAMES = 128, 48
 MIN_CLIPS = 4
-# Frames on which signals are placed.
-PLACED_ON, MIN_PLACED_ON = 384, 40
+# Signals cannot be placed on fewer frames than this.
+MIN_PLACED_ON = 40
 # Parallax is believed when allowing for it shrinks the misses to less than this. In the first
 # round the misses are mostly the map's, and it must do better.
 PARALLAX_GAIN, FIRST_PARALLAX_GAIN = 0.8, 0.6
+# The miss to expect of a map that has not been fitted yet, in image radii.
+FIRST_NOISE = 0.02
 # Less parallax than this is the tracker's noise; more than this spoils a smooth flow.
 FAINT_PARALLAX, STRONG_PARALLAX = 0.008, 0.2
 
@@ -49,27 +51,35 @@ class Motion:
 
 @dataclass(frozen=True)
 class Survey:
-    """What one round found, for each of its signals.
+    """What one round found.
 
     Attributes:
         positions: (N, 2) equidistant projection of the rays, in radians.
-        shift: (N,) how far placing moved it, in radians.
-        scatter: (N,) its own expected error, in radians.
+        leapt: The share of the signals that placing moved by more than a canvas pixel.
+        scatter: The mean error of a signal's own placing, in radians.
         motion: In the axes of `positions`.
     """
 
     positions: np.ndarray
-    shift: np.ndarray
-    scatter: np.ndarray
+    leapt: float
+    scatter: float
     motion: Motion
 
 
 @dataclass(frozen=True)
 class Round:
-    """The `pixels` of the canvas, the warp's `cells` across it, and whether signals may leap."""
+    """How much work a survey does.
+
+    Attributes:
+        pixels: Of the canvas.
+        cells: Of the warp, across the canvas.
+        frames: On which signals are placed; with none, only the warp is fitted.
+        bold: Whether signals may be far from their places.
+    """
 
     pixels: int
     cells: int
+    frames: int
     bold: bool
 
 
@@ -80,7 +90,6 @@ def survey(
     known: Motion | None,
     plan: Round,
     rng: np.random.Generator,
-    place: bool = True,
 ) -> Survey | None:
     """Improve the `positions` of signals `columns`. None if the picture cannot be tracked."""
     canvas = Canvas(positions, columns, plan.pixels, window)
@@ -94,24 +103,23 @@ def survey(
         part = window.part(slice(*span))
         frames = canvas.draw(part)
         tracks = track(frames, canvas.inside, part.ticks)
-        most = place * PLACED_ON // count
+        most = plan.frames // count
         predicted, which = placing.predict(frames, canvas.inside, tracks, spread, most, wary, bold)
         return tracks, predicted.reshape(len(which), canvas.inside.size), part.slots[which]
 
     tracks, predicted, slots = zip(*each(watch, spans(len(window), count)), strict=True)
-    shift, scatter = np.zeros_like(canvas.points), np.zeros(len(columns))
-    if place:
+    points, leapt, scatter = canvas.points, 0.0, 0.0
+    if plan.frames:
         if sum(map(len, slots)) < MIN_PLACED_ON:
             return None
         shift, scatter = _place(
             window, columns, canvas, predicted, np.concatenate(slots), bold, wary
         )
-        drift = [canvas.smooth(axis, 2.5) for axis in shift.T]
+        leapt, drift = float((np.hypot(*shift.T) > 1).mean()), canvas.smooth(shift, 2.5)
+        points = points + shift
         for part in tracks:
             seen = np.isfinite(part.points[..., 0])
-            part.points[seen] += np.column_stack(
-                [look_up(axis, part.points[seen]) for axis in drift]
-            )
+            part.points[seen] += look_up(drift, part.points[seen])
     del predicted
     clips = [clip for part in tracks for clip in cut_clips(part, radius, centre)]
     if not clips:
@@ -124,10 +132,7 @@ def survey(
     bundle = _fit(clips, grid, spread, known, canvas.turn)
 
     nodes = (4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2)) - centre) / radius
-    unwarped = grid.ideal(bundle.lens, nodes.reshape(-1, 2)).reshape(nodes.shape)
-    ideal = np.column_stack(
-        [look_up(unwarped[..., axis], (canvas.points + shift) / 4) for axis in (0, 1)]
-    )
+    ideal = look_up(grid.ideal(bundle.lens, nodes.reshape(-1, 2)).reshape(nodes.shape), points / 4)
     spread = float(bundle.lens[0])
     motion = Motion(
         bundle.trails,
@@ -135,10 +140,7 @@ def survey(
         bundle.miss,
         warp_error_deg(bundle, ideal[:: max(len(ideal) // 400, 1)], rng),
     )
-    pixel = spread / radius
-    return Survey(
-        (ideal * spread).astype(np.float32), np.hypot(*shift.T) * pixel, scatter * pixel, motion
-    )
+    return Survey((ideal * spread).astype(np.float32), leapt, scatter * spread / radius, motion)
 
 
 def _place(
@@ -149,7 +151,7 @@ def _place(
     slots: np.ndarray,
     bold: bool,
     wary: bool,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, float]:
     """Place the signals twice over. Runs of frames go to each half, so that they see different things."""
     half = np.arange(len(slots)) * 8 // len(slots) % 2
     images = [image for part in predicted for image in part]
@@ -166,9 +168,10 @@ def _fit(
     clips: list[Clip], grid: WarpGrid, spread: float, known: Motion | None, turn: np.ndarray
 ) -> Bundle:
     """Fit a camera that only turns, or one that moves too if the tracks show that it does."""
-    lens = grid.start(spread)
+    lens, noise = grid.start(spread), FIRST_NOISE
     if known is not None:
         lens[SHUTTER] = (known.shutter @ turn * [[spread], [spread**3]]).ravel()
+        noise = 1.3 * known.miss or noise
         if parallax(known.trails) > FAINT_PARALLAX:
             axes = np.eye(3)
             axes[:2, :2] = turn.T
@@ -176,11 +179,13 @@ def _fit(
             if np.radians(known.error_deg) > 0.25 * spread:
                 # The last fit learned nothing of the field of view, and may have led the paths astray.
                 lens, trails = grid.start(USUAL_SPREAD), []
-            return fit_moving(clips, grid, lens, trails, 10)
-    turning = fit_turning(clips, grid, lens, 5)
-    tried = turning.part(range(0, len(clips), 3))
-    gain = fit_moving(tried.clips, grid, turning.lens, [], 0).miss / tried.miss
+            return fit_moving(clips, grid, lens, trails, noise)
+    turning = fit_turning(clips, grid, lens, noise)
+    some = turning.part(range(0, len(clips), 3))
+    gain = np.mean(
+        [fit.miss for fit in try_moving(some.clips, grid, turning.lens, [], noise)]
+    ) / np.mean([np.median(path.misses) + 1e-6 for path in some.paths])
     if gain > (FIRST_PARALLAX_GAIN if known is None else PARALLAX_GAIN):
         return turning
     # With strong parallax the fit of a turn says nothing about the lens.
-    return fit_moving(clips, grid, turning.lens if gain > 0.5 else lens, [], 10)
+    return fit_moving(clips, grid, turning.lens if gain > 0.5 else lens, [], noise)

@@ -1,9 +1,11 @@
 """How far a fitted warp may be from the truth, and what motion would bring it nearer."""
 
 import numpy as np
+from scipy import linalg
 
 from ..geometry import angles_deg, best_turn, from_equidistant
 from .bundle import Bundle
+from .path import MAX_SIGMA
 from .trail import Trail
 
 # Tracks drift together, so the textbook error is too small by about this factor.
@@ -25,14 +27,18 @@ def warp_error_deg(bundle: Bundle, ideal: np.ndarray, rng: np.random.Generator) 
         moved = from_equidistant((ideal - grid.shift(change, ideal)) * (lens[0] + change[0]))
         return float(angles_deg(moved @ best_turn(moved, rays).T, rays).mean())
 
-    evidence = bundle.evidence()
-    normal = bundle.prior + sum(information for information, _ in evidence)
-    gradient = bundle.prior @ bundle.offset + sum(pull for _, pull in evidence)
-    without = [effect_deg(np.linalg.solve(normal - h, g - gradient)) for h, g in evidence]
-    quarrel = np.sqrt(np.sum(np.square(without))) if len(evidence) > 1 else 0.0
-    values, vectors = np.linalg.eigh(normal)
-    draws = rng.standard_normal((DRAWS, len(lens))) / np.sqrt(np.maximum(values, 1e-9)) @ vectors.T
-    textbook = np.mean([effect_deg(draw) for draw in draws]) * max(bundle.miss / bundle.sigma, 1)
+    parts = bundle.remainders()
+    normal, gradient, _ = bundle.prior()
+    normal = normal + sum(part.information for part in parts)
+    gradient = gradient + sum(part.gradient for part in parts)
+    without = [
+        np.linalg.solve(normal - part.information, part.gradient - gradient) for part in parts
+    ]
+    quarrel = np.linalg.norm([effect_deg(step) for step in without]) if len(parts) > 1 else 0.0
+    draws = linalg.solve_triangular(
+        linalg.cholesky(normal), rng.standard_normal((len(lens), DRAWS))
+    ).T
+    textbook = np.mean([effect_deg(draw) for draw in draws]) * max(bundle.miss / MAX_SIGMA, 1)
     bias = effect_deg(grid.start(PARALLAX_LEFT * min(parallax(bundle.trails), 1) * lens[0]))
     return float(np.hypot(max(quarrel, CORRELATED * textbook), bias))
 

@@ -41,6 +41,10 @@ class WarpGrid:
     def pitch(self) -> np.ndarray:
         return 2 * np.array(self.extent) / self.cells
 
+    @cached_property
+    def layout(self) -> np.ndarray:
+        return np.array([self.cells, self.extent, self.pitch], float)
+
     def start(self, spread: float) -> np.ndarray:
         return np.concatenate([[spread], np.zeros(self.size - 1)])
 
