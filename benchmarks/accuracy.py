@@ -1,7 +1,7 @@
 """Ray error and CPU time against a checkerboard calibration and against COLMAP.
 
-    python benchmarks/accuracy.py
-    python benchmarks/accuracy.py --video FILE --intrinsics FX FY CX CY --distortion K1 K2 P1 P2 K3
+    python -m benchmarks accuracy
+    python -m benchmarks accuracy --video FILE --intrinsics FX FY CX CY --distortion K1 K2 P1 P2 K3
 
 The error is the mean angle over the whole frame, after the best rotation and with no scale fitted.
 COLMAP's rows need `pip install pycolmap`.

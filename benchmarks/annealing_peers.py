@@ -1,6 +1,6 @@
 """The annealer against SciPy's `quadratic_assignment` and simanneal, on the paper's problems.
 
-    python benchmarks/annealing_peers.py
+    python -m benchmarks annealing_peers
 
 Everything runs on one thread and is timed in CPU seconds, after compiling.
 """

@@ -1,4 +1,4 @@
-"""Time what is done with a map, small and large: python benchmarks/outputs.py [WxH ...]
+"""Time what is done with a map, small and large: python -m benchmarks outputs [WxH ...]
 
 The maps are built from a simulated lens, so no engine runs. Each figure is the best of a few
 repeats, and each is also given against a plain library call on data of the same size.
@@ -7,9 +7,8 @@ repeats, and each is also given against a plain library call on data of the same
 import argparse
 import tempfile
 import threading
-import timeit
 import urllib.request
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -31,12 +30,10 @@ from jigsaw_node.simulate import Scene, lens_rays
 from jigsaw_node.view import server
 from jigsaw_node.wire.publisher import Publisher
 
+from .harness import best_s
+
 SIZES = ((128, 96), (640, 480), (1280, 720))
 Row = tuple[str, float, str, float]  # The work and its seconds, then the yardstick and its own.
-
-
-def best_s(work: Callable[[], object], repeats: int = 3) -> float:
-    return min(timeit.repeat(work, number=1, repeat=repeats))
 
 
 def calibrated(rays: np.ndarray, *cameras: Camera) -> PixelMap:

@@ -1,6 +1,6 @@
 """Feed a real node 100,000 frames with faults injected, and watch its memory and its accuracy.
 
-    python benchmarks/soak.py [--frames N] [--size WxH] [--fps RATE]
+    python -m benchmarks soak [--frames N] [--size WxH] [--fps RATE]
 
 Linux only: memory is read from /proc. Both results are ratios within the one run.
 """
@@ -117,7 +117,8 @@ def main():
         soak = Soak(Path(folder), cleanup, args.fps)
         soak.start_node(next(frames))
         faults = [soak.unplugged, soak.frozen, soak.dark, soak.garbage, soak.deaf_subscribers]
-        print("  frames  dropped  state       epoch  memory MB  neighbours %  rays deg  then")
+        print("| Frames | Dropped | State | Epoch | MB | Neighbours, % | Rays, degrees | Then |")
+        print("|---:|---:|---|---:|---:|---:|---:|---|")
         for stage, fault in zip(range(1, STAGES + 1), itertools.cycle(faults), strict=False):
             for frame in itertools.islice(frames, args.frames // STAGES):
                 soak.send(frame)
@@ -128,14 +129,14 @@ def main():
             rows.append((soak.memory_mb(), error_deg))
             fault = soak.killed if stage == CRASH_AFTER_STAGE else fault
             print(
-                f"{status['frames']:8} {status['dropped']:8}  {found.state:11} {found.epoch:5}"
-                f" {rows[-1][0]:10.0f} {near:13.1f} {error_deg:9.3f}  {fault.__name__}",
+                f"| {status['frames']} | {status['dropped']} | {found.state} | {found.epoch} |"
+                f" {rows[-1][0]:.0f} | {near:.1f} | {error_deg:.3f} | {fault.__name__} |",
                 flush=True,
             )
             fault(frame)
     _, second, _, last = np.mean(np.reshape(rows, (4, -1, 2)), axis=1)
     memory, error = last / second
-    print(f"last quarter over second quarter: memory {memory:.2f}, ray error {error:.2f}")
+    print(f"\nLast quarter over second quarter: memory {memory:.2f}, ray error {error:.2f}")
 
 
 if __name__ == "__main__":

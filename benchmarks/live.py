@@ -1,0 +1,191 @@
+"""A real `jigsaw run`, fed over ZeroMQ at 30 frames a second: its load, its losses, its start."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import zmq
+
+from jigsaw_node import Subscriber
+from jigsaw_node.calibrator import warm_up
+from jigsaw_node.simulate import record
+from jigsaw_node.view.terminal import COMPILING
+from jigsaw_node.wire.messages import pack
+
+from .harness import (
+    JIGSAW,
+    Films,
+    Size,
+    best_s,
+    command_s,
+    label,
+    load,
+    new_parser,
+    open_films,
+    show,
+    to_and_fro,
+)
+
+FPS = 30
+PATIENCE_S = 300
+
+
+class Plan(NamedTuple):
+    sizes: tuple[Size, ...] = ((640, 480), (1280, 720))
+    film_frames: int = 450
+    learning_s: float = 45  # At most.
+    settled_s: float = 40  # From the first frame. Until then, solves go on improving the map.
+    moving_s: float = 15  # Longer than from one audit to the next.
+    still_s: float = 5
+
+
+QUICK = Plan(((48, 36),), 60, 2, 3, 1, 1)
+
+
+class Node(ExitStack):
+    """The node's process, a camera that never waits for it, and a subscriber to its status."""
+
+    def start(self, frames: Iterator[np.ndarray], *options: str, is_cold: bool = False) -> None:
+        """Return once a status counts a frame, which is after the kernels are ready."""
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.endpoint, source = f"ipc://{self.folder}/node", f"ipc://{self.folder}/camera"
+        self.camera = self.enter_context(self.enter_context(zmq.Context()).socket(zmq.PUB))
+        self.camera.linger, self.camera.sndhwm = 0, FPS
+        self.camera.bind(source)
+        self.subscriber = self.enter_context(Subscriber(self.endpoint))
+        places = "--bind", self.endpoint, "--state-dir", self.folder / "state"
+        cache = {"NUMBA_CACHE_DIR": str(self.folder / "numba")} if is_cold else {}
+        start = time.perf_counter()
+        command = [*JIGSAW, "run", source, *places, "--json", *options]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | cache)
+        self.process = self.enter_context(process)
+        self.callback(process.terminate)
+        self.status = self.subscriber.status(30)
+        self.first_status_s, self.said_compiling = time.perf_counter() - start, False
+        while not self.listen()["frames"]:
+            self.said_compiling |= COMPILING in self.status["advice"]
+            self.send(next(frames))
+            time.sleep(1 / FPS)
+            if time.perf_counter() - start > PATIENCE_S:
+                raise TimeoutError("the node took no frames")
+        self.ready_s = time.perf_counter() - start
+
+    def send(self, frame: np.ndarray) -> None:
+        fields = {"dtype": frame.dtype.str, "shape": frame.shape, "data": frame.tobytes()}
+        self.camera.send(pack(fields))
+
+    def listen(self) -> dict:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the node ended with status {self.process.returncode}")
+        with suppress(TimeoutError):
+            self.status = self.subscriber.status(0)
+        return self.status
+
+    def cpu_s(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def play(self, frames: Iterator[np.ndarray], seconds: float, until: str = "") -> list[str]:
+        """Send for so long, or until that state. The cells of a row."""
+        before, cpu_s, start, sent = self.status, self.cpu_s(), time.perf_counter(), 0
+        while sent < max(seconds * FPS, 1) and self.listen()["state"] != until:
+            self.send(next(frames))
+            sent += 1
+            time.sleep(max(start + sent / FPS - time.perf_counter(), 0))
+        seconds = time.perf_counter() - start
+        share = (self.cpu_s() - cpu_s) / seconds
+        self.wait_for(before["frames"] + before["dropped"] + sent)
+        taken, dropped = (self.status[key] - before[key] for key in ("frames", "dropped"))
+        counts = (f"{count:,}" for count in (sent, taken, dropped))
+        return [self.status["state"], f"{sent / seconds:.1f}", *counts, f"{share:.2f}"]
+
+    def wait_for(self, frames: float = np.inf) -> None:
+        """Until the status accounts for so many frames, or has stopped counting."""
+        counts: list[int] = []
+        while len(counts) < 3 or counts[-1] != counts[-3]:
+            self.status = self.subscriber.status(30)
+            counts.append(self.status["frames"] + self.status["dropped"])
+            if counts[-1] >= frames:
+                return
+
+
+def stages(
+    node: Node, played: Iterator[np.ndarray], still: np.ndarray, plan: Plan
+) -> Iterator[list[str]]:
+    node.wait_for()
+    start = time.perf_counter()
+    yield ["learning", *node.play(played, plan.learning_s, until="calibrated")]
+    if (left_s := start + plan.settled_s - time.perf_counter()) > 1:
+        yield ["refining", *node.play(played, left_s)]
+    yield ["moving", *node.play(played, plan.moving_s)]
+    yield ["still", *node.play(to_and_fro(still), plan.still_s)]
+
+
+def against(work: str, seconds: float, yardstick: str, its_s: float) -> list[str]:
+    return [work, yardstick, f"{seconds:.3f}", f"{seconds / its_s:.1f}"]
+
+
+def main(arguments: Sequence[str] = ()) -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--from-scratch", action="store_true", help="not from the images' grid")
+    args = parser.parse_args(arguments)
+    plan = QUICK if args.quick else Plan()
+    options = ["--size", "native", *([] if args.from_scratch else ["--start-from", "grid"])]
+    if args.from_scratch:
+        plan = plan._replace(learning_s=3 * plan.learning_s)
+    warm_up()
+    bare_s = best_s(lambda: command_s(sys.executable, "-c", "import numpy, zmq"))
+    bare = "Python importing NumPy and pyzmq", bare_s
+    loads, waits = [], []
+    for is_cold, name in ((False, "Warm start"), (True, "First run")):
+        with Node() as node:
+            node.start(to_and_fro(record((64, 48), FPS).cameras[0]), is_cold=is_cold)
+            said = "says" if node.said_compiling else "does not say"
+            ready = (
+                f"{name} to a status that counts frames" + f" ({said} that it compiles)" * is_cold
+            )
+            waits.append(against(f"{name} to first status", node.first_status_s, *bare))
+            waits.append(against(ready, node.ready_s, *bare))
+    with open_films(args.cache) as films:
+        for size in plan.sizes:
+            rows, more = measure(films, size, plan, options, bare)
+            loads += rows
+            waits += more
+    show(
+        f"`jigsaw run {' '.join(options)}` on colour frames. The sender shares the machine, and its"
+        " work is not counted. A still camera keeps its noise.",
+        ["Size", "Stage", "Ends", "Sent a second", "Sent", "Taken", "Dropped", "Share of a core"],
+        loads,
+        text=3,
+    )
+    show("Starting, fetching and saving.", ["Work", "Against", "Seconds", "Ratio"], waits, text=2)
+
+
+def measure(
+    films: Films, size: Size, plan: Plan, options: list[str], bare: tuple[str, float]
+) -> tuple[list[list[str]], list[list[str]]]:
+    """One node's rows for the table of loads, and for that of waits."""
+    moving, still = load(films.path(size, plan.film_frames)), load(films.path(size, FPS, "still"))
+    with Node() as node:
+        node.start(played := to_and_fro(moving), *options)
+        loads = [[label(size), *row] for row in stages(node, played, still, plan)]
+        path = node.folder / "map.npz"
+        get_s = command_s(*JIGSAW, "get", "--connect", node.endpoint, "--out", path)
+        found = node.subscriber.latest(30)
+        save_s, arrays = best_s(lambda: found.save(path)), found.to_arrays()
+        plain_s = best_s(lambda: np.savez(path, **arrays))
+    return loads, [
+        against(f"`jigsaw get`, {label(size)}", get_s, *bare),
+        against(f"Saving a checkpoint, {label(size)}", save_s, "`numpy.savez`, no fsync", plain_s),
+    ]
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
