@@ -1,62 +1,66 @@
 """What to tell the person who is holding the sensor."""
 
-import numpy as np
+from typing import NamedTuple
 
 from .core.judge import SOUND
-from .geometry import from_equidistant
-from .motion.calibration import Calibration, tolerable_error_deg
-from .motion.refinement import Refinement
 from .motion.survey import STRONG_PARALLAX
+from .motion.trail import Trail
 from .motion.uncertainty import missing_turns, parallax
 
-# For a sensor that is no camera, and for one that may be.
-BEGIN = (
-    "let every signal change, a few neighbours at a time",
-    "pan, tilt and roll the camera across a scene with detail",
-)
-NOTHING = (
-    "the signals show no layout yet: they need to vary together with their neighbours",
-    "the pixels show no layout yet: add light, and sweep the camera across a scene with detail",
-)
-RESUMED = "carrying on from the saved map"
-CHECKING = "move the sensor, so that the signals can confirm the layout"
-ABSENT = "waiting for its frames"
-PROGRESS = {"learning": 0.0, "mapped": 0.5, "calibrated": 1.0}
 ALL_TURNS = ("pan", "tilt", "roll")
 
 
-def of(
-    sound: bool,
-    score: float,
-    trackable: bool,
-    found: Refinement | None,
-    calibration: Calibration | None,
-    positions: np.ndarray,
-) -> tuple[str, float, tuple[str, ...]]:
-    """Advice, progress, and the turns that are still needed."""
-    if not sound:
-        return BEGIN[trackable], 0.45 * min(score / SOUND, 1), ALL_TURNS * trackable
-    if not trackable:
-        return "more data will refine it", 1.0, ()
-    if calibration is not None:
-        return "you can stop, or go on to refine it", 1.0, ()
-    if found is None:
-        return (
-            "to calibrate, pan, tilt and roll smoothly, so that the picture can be followed",
-            0.5,
-            ALL_TURNS,
+class Advice(NamedTuple):
+    """The fields of `Report` with these names."""
+
+    advice: str
+    progress: float
+    needs: tuple[str, ...] = ()
+
+
+ABSENT = Advice("waiting for its frames", 0)
+CHECKING = Advice("move the sensor, so that the signals can confirm the layout", 0)
+CALIBRATED = Advice("you can stop, or go on to refine it", 1)
+UNRELATED = "turn the whole rig about two axes, so far that each camera sees what another saw"
+
+
+def resumed(state: str) -> Advice:
+    return Advice("carrying on from the saved map", {"mapped": 0.5, "calibrated": 1}.get(state, 0))
+
+
+def nothing(camera: bool) -> Advice:
+    if camera:
+        return Advice(
+            "no layout shows yet: add light, and sweep across a scene with detail", 0, ALL_TURNS
         )
-    trails = found.motion.trails
+    return Advice("no layout shows yet: signals must vary together with their neighbours", 0)
+
+
+def learning(soundness: float, camera: bool) -> Advice:
+    progress = 0.45 * min(soundness / SOUND, 1)
+    if camera:
+        return Advice(
+            "pan, tilt and roll the camera across a scene with detail", progress, ALL_TURNS
+        )
+    return Advice("let every signal change, a few neighbours at a time", progress)
+
+
+def mapped(camera: bool) -> Advice:
+    if camera:
+        return Advice(
+            "pan, tilt and roll smoothly, so that the picture can be followed", 0.5, ALL_TURNS
+        )
+    return Advice("more data will refine it", 1)
+
+
+def on_motion(trails: list[Trail]) -> Advice:
+    """For a camera whose motion could be followed, but did not fix its field of view."""
     needs = missing_turns(trails)
-    progress = 0.5 + 0.45 * min(
-        tolerable_error_deg(from_equidistant(positions)) / found.error_deg, 1
-    )
-    if parallax(trails) > STRONG_PARALLAX / 2:
-        return (
-            "aim at something farther away, and turn the camera without moving it",
-            progress,
-            needs,
+    progress = 0.9 - 0.1 * len(needs)
+    if parallax(trails) > STRONG_PARALLAX and len(needs) != 2:
+        return Advice(
+            "aim at something farther away, and turn the camera without moving it", 0.6, needs
         )
     if needs:
-        return f"{' and '.join(needs[::-1])} as well", progress, needs
-    return "keep going: wide, smooth sweeps fix the field of view", progress, needs
+        return Advice(f"{' and '.join(needs[::-1])} as well", progress, needs)
+    return Advice("keep going: wide, smooth sweeps fix the field of view", progress)

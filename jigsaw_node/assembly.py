@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import advice
 from .core.history import Window
 from .estimate import Estimate
-from .frame import align, alike, facing, project, shared_rows
+from .frame import align, alike, facing, plane_turn, project, shared_rows
 from .geometry import best_turn
 from .intake import Intake
 from .pixel_map import PixelMap
@@ -90,6 +91,12 @@ class Assembly:
         report = Report(
             lead.state, lead.advice, progress=lead.progress, error_deg=error_deg, needs=lead.needs
         )
+        if rays is None and lead.trails:
+            # Only now is it known which way is up, and so which turn is a pan.
+            turn = plane_turn(lead.positions, positions[intake.rows[shown[0]]])
+            report = replace(
+                report, **advice.on_motion([trail.in_axes(turn) for trail in lead.trails])._asdict()
+            )
         if rays is not None:
             span = np.degrees(
                 np.ptp(np.percentile(positions[valid], [0.02, 99.98], axis=0), axis=0)
@@ -99,9 +106,7 @@ class Assembly:
         if waiting:
             slowest = min(waiting, key=lambda k: estimates[k].progress)
             todo = (
-                estimates[slowest].advice
-                if estimates[slowest].rays is None
-                else "turn the whole rig about two axes, far enough for each camera to see what another saw"
+                estimates[slowest].advice if estimates[slowest].rays is None else advice.UNRELATED
             )
             name = intake.cameras[slowest].name
             progress = min(lead.progress, estimates[slowest].progress, 0.95)
@@ -149,18 +154,11 @@ class Assembly:
         image = self._image(leader, flat)
         reference = reference if image is None else image
         if reference is not None:
-            both = shared_rows(flat, reference)
-            turn[:2] = (
-                best_turn(flat[both], reference[both] - reference[both].mean(0), mirror=True)
-                @ turn[:2]
-            )
+            turn = plane_turn(flat, reference) @ turn
         return rays @ turn.T.astype(np.float32)
 
     def _handedness(self, sensor: int, estimate: Estimate) -> int:
         grid = self._grids[sensor]
         if estimate.rays is None or grid is None or not alike(estimate.positions, grid):
             return 0
-        both = shared_rows(estimate.positions, grid)
-        return int(
-            np.sign(np.linalg.det(estimate.positions[both].T @ (grid[both] - grid[both].mean(0))))
-        )
+        return int(np.sign(np.linalg.det(plane_turn(estimate.positions, grid))))

@@ -35,7 +35,7 @@ class PaperSensor:
                 positions * np.nanstd(start.positions),
             )
         self._sheet, self._folded = PaperSheet(positions, half_life, rng), 0
-        self.estimate = start or Estimate("learning", positions, advice.BEGIN[0])
+        self.estimate = start or Estimate("learning", positions, *advice.learning(0, False))
 
     def due(self) -> bool:
         return self.history.count >= self._folded + BLOCK
@@ -48,7 +48,7 @@ class PaperSensor:
         if self._folded and (final or self._folded // BLOCK % JUDGED_EVERY == 0):
             score, lively = self._sheet.judge(self.history.window())
             positions = np.where(lively[:, None], self._sheet.positions, np.float32(np.nan))
-            words, progress, _ = advice.of(score > SOUND, score, False, None, None, positions)
-            self.estimate = Estimate(
-                "mapped" if score > SOUND else "learning", positions, words, progress
-            )
+            if score > SOUND:
+                self.estimate = Estimate("mapped", positions, *advice.mapped(False))
+            else:
+                self.estimate = Estimate("learning", positions, *advice.learning(score, False))

@@ -100,15 +100,8 @@ class Calibrator:
         self._gates: dict[int, Gate] = {}
         self._latest: tuple[PixelMap | None, Report] = resume, Report()
         if resume is not None:
-            self._latest = (
-                resume,
-                Report(
-                    resume.state,
-                    advice.RESUMED,
-                    error_deg=resume.error_deg,
-                    progress=advice.PROGRESS[resume.state],
-                ),
-            )
+            words, progress, _ = advice.resumed(resume.state)
+            self._latest = resume, Report(resume.state, words, 0, False, progress, resume.error_deg)
         self.revision: int = int(resume is not None)
         """Rises whenever the map changes."""
         self._solving, self._wanted = threading.Lock(), threading.Event()
@@ -249,7 +242,7 @@ class Calibrator:
         estimates = []
         for k, start in enumerate(self._starts):
             absent = Estimate(
-                "learning", np.full((len(self._intake.rows[k]), self._dims), np.nan), advice.ABSENT
+                "learning", np.full((len(self._intake.rows[k]), self._dims), np.nan), *advice.ABSENT
             )
             estimates.append(self._sensors[k].estimate if k in self._sensors else start or absent)
         result, report = self._assembly.assemble(estimates, self._windows())

@@ -14,20 +14,22 @@ class Estimate:
 
     Attributes:
         positions: (N, D), in any frame and unit.
-        rays: (N, 3), in axes that are kept from one estimate to the next. Only when calibrated.
-        trails: The latest motion that is known, in the axes of `rays`.
-        axes: Changes when those axes could not be kept.
+        advice, progress, needs: As in `Report`.
+        doubt: (N,) as in `PixelMap`.
         partners: (N,) each signal's best partner, once the map is sound.
+        rays: (N, 3), in axes that are kept from one estimate to the next. Only when calibrated.
+        trails: The latest motion that is known, in those axes, or else those of `positions`.
+        axes: Changes when those axes could not be kept.
     """
 
     state: State
     positions: np.ndarray
     advice: str
-    progress: float = 0.0
+    progress: float
+    needs: tuple[str, ...]
     doubt: np.ndarray | None = None
+    partners: np.ndarray | None = None
     rays: np.ndarray | None = None
     error_deg: float | None = None
-    needs: tuple[str, ...] = ()
     trails: list[Trail] = field(default_factory=list)
     axes: int = 0
-    partners: np.ndarray | None = None

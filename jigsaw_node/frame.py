@@ -43,6 +43,16 @@ def align(positions: np.ndarray, reference: np.ndarray | None = None) -> np.ndar
     return (centred @ turn.T + centre).astype(np.float32)
 
 
+def plane_turn(positions: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The (3, 3) turn about z, mirrored or not, that best takes one flat layout to another."""
+    both, turn = shared_rows(positions, reference), np.eye(3)
+    if len(both):
+        turn[:2, :2] = best_turn(
+            positions[both], reference[both] - reference[both].mean(0), mirror=True
+        )
+    return turn
+
+
 def facing(rays: np.ndarray) -> np.ndarray:
     """The smallest rotation that takes the mean of `rays` to z."""
     mean = unit(np.nansum(rays, 0, dtype=float) + [0, 0, 1e-9])

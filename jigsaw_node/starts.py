@@ -1,5 +1,6 @@
 """Setting out from something: a layout that the user believes, or a map learned earlier."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -62,20 +63,10 @@ def first_estimates(
         if earlier is not None and earlier.state != "learning" and earlier.valid[rows].any():
             rays = None if earlier.rays is None else earlier.rays[rows]
             positions = earlier.positions[rows] if rays is None else project(rays)
-            progress = advice.PROGRESS[earlier.state]
-            estimates.append(
-                Estimate(
-                    earlier.state,
-                    positions,
-                    advice.RESUMED,
-                    progress,
-                    None,
-                    rays,
-                    earlier.error_deg,
-                )
-            )
+            start = Estimate(earlier.state, positions, *advice.resumed(earlier.state))
+            estimates.append(replace(start, rays=rays, error_deg=earlier.error_deg))
         elif believed is not None and np.isfinite(believed[rows]).any():
-            estimates.append(Estimate("learning", believed[rows], advice.CHECKING))
+            estimates.append(Estimate("learning", believed[rows], *advice.CHECKING))
         else:
             estimates.append(None)
     return estimates

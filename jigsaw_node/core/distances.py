@@ -55,7 +55,7 @@ def rank_distance(rank: np.ndarray, dims: int) -> np.ndarray:
 
 # The ranks' say in a distance, and a locator's own say in its lambda. On a camera lambda follows
 # the scene; on a small array a locator's partners are mostly far because it is on the rim.
-DENSE_SHARES, SPARSE_SHARES = (0.7, 0.6), (0.55, 0.3)
+DENSE_SHARES, SPARSE_SHARES = (0.7, 0.6), (0.5, 0.4)
 
 
 def distances(dyads: Dyads, dims: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .history import DENSE_SIGNALS
 from .kernels import kernel, over_rows
 from .samples import Samples
 
-DYADS, MAX_DYADS = 24, 50
+# A small array can afford more dyads, and its map gains from them.
+DYADS, SPARSE_DYADS, MAX_DYADS = 24, 32, 50
 # The correlation of an empty place in a row, which points at the row's own locator.
 EMPTY = -2.0
 # Following fewer finds than this leaves gaps in the rows.
@@ -34,7 +36,10 @@ class Dyads:
 
     @classmethod
     def empty(cls, samples: Samples, dims: int, dyads: int | None = None) -> "Dyads":
-        count, dyads = len(samples.scale), dyads or min(max(DYADS, 10 * dims), MAX_DYADS)
+        count = len(samples.scale)
+        dyads = dyads or min(
+            max(DYADS if count >= DENSE_SIGNALS else SPARSE_DYADS, 10 * dims), MAX_DYADS
+        )
         partner = np.repeat(np.arange(count, dtype=np.int32)[:, None], dyads, 1)
         r = np.full(partner.shape, EMPTY, np.float32)
         return cls(partner, r, samples.mean, samples.power, samples.weight, _chance_r(samples))
@@ -50,8 +55,8 @@ class Dyads:
             np.take_along_axis(rows, order, 1) for rows in (self.partner, self.r)
         )
 
-    def fold(self, block: Samples, decay: float) -> None:
-        """Add a block of frames, after `decay` has faded the past.
+    def fold(self, block: Samples, decay: float) -> np.ndarray:
+        """Add a block of frames, after `decay` has faded the past. Returns the block's own r.
 
         The merged covariance is the past's, plus the block's, plus that between their means.
         """
@@ -68,6 +73,7 @@ class Dyads:
         parts /= np.sqrt(np.maximum(self.power, 1e-30))[:, None]
         latest = correlate(block, self.partner)
         over_rows(_merge, len(parts), self.partner, latest, parts, self.r)
+        return latest
 
     def search(
         self, samples: Samples, who: np.ndarray, tips: np.ndarray, follow: int = FOLLOWED

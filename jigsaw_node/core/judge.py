@@ -7,6 +7,8 @@ from scipy.spatial import KDTree
 SOUND = 0.82
 # Locators asked: enough to know a share to within a percent.
 ASKED = 3000
+# A window is cut into about this many steps to see whether neighbours take theirs together.
+STEPS = 200
 
 
 def soundness(
@@ -19,7 +21,7 @@ def soundness(
     agree on the wrong neighbours; those lie along a line, and count against it.
     """
     placed = np.flatnonzero(np.isfinite(positions[:, 0]))
-    asked = placed if among is None else np.intersect1d(placed, among)
+    asked = placed if among is None else among[np.isfinite(positions[among, 0])]
     best = min(max(4 * positions.shape[1], 8), (len(placed) - 1) // 2, strongest.shape[1])
     if best < 2 or not len(asked):
         return 0.0
@@ -33,3 +35,19 @@ def soundness(
         (spread[:, 1] < 0.3 * spread[:, 0]).mean() if min(spread.shape[1], best - 6) > 1 else 0
     )
     return float(max((agreed - chance) / (1 - chance) - 1.2 * in_line, 0))
+
+
+def step_together(values: np.ndarray, partner: np.ndarray) -> bool:
+    """Whether (time, N) signals change with their (N,) partners more than with strangers.
+
+    Signals that merely wander correlate by accident, and consistently so, but their steps do not.
+    """
+    steps = np.nan_to_num(np.diff(values[:: max(len(values) // STEPS, 1)], axis=0), False, 0, 0, 0)
+    steps -= steps.mean(0)
+    lengths = np.linalg.norm(steps, axis=0)
+    moving, unit = np.flatnonzero(lengths), steps / np.maximum(lengths, 1e-30)
+    if len(moving) < 2:
+        return False
+    r = unit[:, moving].T @ unit
+    beyond = r[np.arange(len(moving)), partner[moving]] - np.median(r[:, moving], axis=1)
+    return bool(np.mean(beyond) > 2.5 / np.sqrt(len(steps)) * (1 - np.median(r[:, moving])))

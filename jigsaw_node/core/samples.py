@@ -15,6 +15,9 @@ TOTAL_SAMPLES = 16_000_000
 MAX_TINT_SPREAD = 1.0
 # Signals turned at once: their samples stay in the second-level cache.
 TILE = 256
+# An 8-bit pixel with less than this share of the usual variance is masked: what little it shows
+# is a codec's echo of the pixels beside it.
+FAINT = 0.004
 NO_TABLES = np.empty((0, 256), np.uint8)
 # Signals from which a frame's ranks, and the channels' gains, are estimated.
 POLLED = 4096
@@ -71,7 +74,10 @@ def gather(window: Window, signals: np.ndarray, recipe: Recipe) -> Samples:
     tables = NO_TABLES
     if recipe.ranked:
         tables = np.vstack([_rank_tables(ring, slots) for ring, slots, _ in channels])
-    return _turn(history.brightness, history.tint, slots, tables, weights, recipe.gains, signals)
+    samples = _turn(history.brightness, history.tint, slots, tables, weights, recipe.gains, signals)
+    if history.dense and history.dtype == np.uint8:
+        samples.scale[samples.power < FAINT * np.percentile(samples.power[::8], 75)] = 0
+    return samples
 
 
 def gather_plain(frames: np.ndarray, slots: np.ndarray, signals: np.ndarray) -> Samples:

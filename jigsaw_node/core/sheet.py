@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from . import selection
@@ -11,19 +12,24 @@ from .discovery import HOPELESS, discover_layout
 from .distances import distances
 from .dyads import Dyads, correlate
 from .history import DENSE_SIGNALS, Window
-from .judge import soundness
+from .judge import soundness, step_together
 from .samples import Recipe, Samples, channel_gains, gather
+from .unfold import dyad_graph
 
 # Larger sensors are unfolded from a sample this big, and the rest attached to it.
 ANCHORS = 20_000
 # With more signals than this, attaching them is most of the work.
 LARGE = 120_000
+# A first map less sound than this gains from a second pass.
+POLISHED = 0.96
 # A signal whose best dyad is weaker than this share of its partner's best is noise.
 RELATED = 0.5
 # On a dense sensor, a weaker correlation than this overrules nothing.
 TELLING = 0.5
 # The dyads that speak for a locator, and the spacings past which the map contradicts one.
-STRONGEST, FAR = 4, 8.0
+STRONGEST, FAR = 4, 6.0
+# A group that holds less than this share of the locators is not where the map is.
+ISLAND = 0.02
 # Half of the frames agree less with a true map than all of them do, by up to this much.
 HALF_ALLOWANCE = 0.1
 # Each review seeks better partners for one locator in this many, besides those that need them.
@@ -77,10 +83,13 @@ class Sheet:
             sheet._attach(spacing)
             return sheet
         sheet._attach(spacing, layers=1)
-        sheet._search_nearby(sheet._sort(samples), np.arange(len(signals)), sweeps=3 + large)
-        del samples
+        samples = sheet._sort(samples)
+        sheet._search_nearby(samples, np.arange(len(signals)), sweeps=3 + large)
         sheet.mend(spacing)
         sheet.descend(smoothing=2 + 2 * large)
+        if not large and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
+            sheet.review(window, afresh=True)
+            sheet.descend()
         return sheet
 
     @classmethod
@@ -112,11 +121,19 @@ class Sheet:
             return 1.0
         return float(np.median(KDTree(patch).query(patch[::4], STRONGEST + 1)[0][:, 1:])) or 1.0
 
-    def soundness(self, window: Window) -> float:
-        """As in `judge`. A small sensor's map could fit noise, so each half of the frames must agree."""
-        whole = soundness(self.positions, self.dyads.partner)
+    def soundness(self, window: Window, lenient: bool = False) -> float:
+        """As in `judge`. A small sensor's map could fit noise, so each half of the frames must agree.
+
+        A `lenient` verdict leaves out the locators that have seen nothing lately.
+        """
+        speaking = np.flatnonzero(self._telling(1)) if lenient else None
+        whole = soundness(self.positions, self.dyads.partner, speaking)
         if window.history.dense:
             return whole
+        slots = window.slots[:: max(len(window) // 1000, 1)]
+        values = window.history.brightness[np.ix_(slots, self.signals)].astype(np.float32)
+        if not step_together(values, self.dyads.partner[:, 0]):
+            return 0.0
         quarter, halves = np.arange(len(window)) * 4 // len(window), []
         for half in (0, 1):
             samples = gather(window.part(quarter % 2 == half), self.signals, self.recipe)
@@ -130,12 +147,7 @@ class Sheet:
 
     def doubt(self, spacing: float) -> np.ndarray:
         """The share of each locator's strongest dyads that the map contradicts."""
-        across = len(self.signals) ** (1 / self.positions.shape[1])
-        partner = self.dyads.partner[:, :STRONGEST]
-        far = lengths(self.positions, partner) > spacing * np.clip(across / 4, 2.5, FAR)
-        # Among thousands of noisy signals, some always correlate a little.
-        telling = self.dyads.r[:, :STRONGEST] > (TELLING if len(partner) >= DENSE_SIGNALS else 0)
-        return (far & telling & self._related(slice(None), STRONGEST)).mean(1, dtype=np.float32)
+        return self._contradicted(spacing).mean(1, dtype=np.float32)
 
     def review(self, window: Window, afresh: bool) -> tuple[float, np.ndarray]:
         """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
@@ -171,7 +183,10 @@ class Sheet:
     def mend(self, spacing: float) -> tuple[float, np.ndarray]:
         """Place anew each locator that has no place or a wrong one. Returns as `review` does."""
         placed = self.placed
-        wrong = self.doubt(spacing) > OVERRULED
+        contradicted = self._contradicted(spacing)
+        wrong = contradicted.mean(1) > OVERRULED
+        if contradicted.any():
+            wrong |= self._islands(contradicted) & placed
         dead = placed & ~self._related(slice(None), 1)[:, 0]
         # When much of the sensor is silent, it is the scene that has gone quiet.
         lost = wrong | dead if dead.sum() < RUINED * placed.sum() else wrong
@@ -197,6 +212,32 @@ class Sheet:
             unit = np.median((lengths(positions, partner) / a)[::17][weight[::17] > 0])
         positions = descend(positions, partner, a * unit, weight, steps)
         self.positions = np.where(placed[:, None], positions, np.float32(np.nan))
+
+    def _contradicted(self, spacing: float) -> np.ndarray:
+        """(N, STRONGEST): the telling dyads that are far longer on the map than those around them."""
+        partner = self.dyads.partner[:, :STRONGEST]
+        g = lengths(self.positions, partner)
+        # Spacing varies across a foveated sensor. A stray's own dyads must not vouch for it.
+        local = np.fmin(np.fmax.reduce(np.fmin.reduce(g.T)[partner.T[:2]]), 4 * spacing).clip(
+            min=spacing
+        )
+        across = len(self.signals) ** (1 / self.positions.shape[1])
+        far = g > (local * np.clip(across / 4, 2.5, FAR))[:, None]
+        return far & self._telling(STRONGEST) & self._related(slice(None), STRONGEST)
+
+    def _telling(self, count: int) -> np.ndarray:
+        """Among thousands of noisy signals, some always correlate a little."""
+        return self.dyads.r[:, :count] > (TELLING if len(self.signals) >= DENSE_SIGNALS else 0)
+
+    def _islands(self, contradicted: np.ndarray) -> np.ndarray:
+        """Small groups that agree among themselves, but that the map has torn from the rest."""
+        partner, placed = self.dyads.partner[:, :STRONGEST], self.placed
+        linked = dyad_graph(
+            partner, np.ones(partner.shape, bool), ~contradicted & placed[partner] & placed[:, None]
+        )
+        group = csgraph.connected_components(linked, directed=False)[1]
+        torn = np.bincount(group, contradicted.any(1)) > 0
+        return (torn & (np.bincount(group) < ISLAND * len(group)))[group]
 
     def _related(self, who: np.ndarray | slice, count: int) -> np.ndarray:
         partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]

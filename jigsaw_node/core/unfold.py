@@ -37,17 +37,22 @@ def unfold(
     count, width = partner.shape
     ranks = np.arange(width)
     usable = (back < width) & (
-        np.minimum(back, ranks) < max(min(int(NEAR_SHARE * count), 6 * dims**2), 2 * dims)
+        np.minimum(back, ranks) < max(min(int(NEAR_SHARE * count), 6 * dims**3), 2 * dims)
     )
-    trusted = _without_shortcuts(partner, usable & (np.maximum(back, ranks) < trust), rng)
-    positions = _by_pivots(partner, a, trusted, dims, rng)
-    agreed = usable & (lengths(positions, partner) < STRETCH * a + 1)
+    trusted = usable & (np.maximum(back, ranks) < trust)
     if count >= DENSE_SIGNALS:
-        agreed &= np.maximum(back, ranks) < trust + 2 * dims
-    return _by_pivots(partner, a, agreed, dims, rng)
+        trusted = _without_shortcuts(partner, trusted, rng)
+        usable &= np.maximum(back, ranks) < trust + 2 * dims
+    positions = _by_pivots(partner, a, trusted, dims, rng)
+    # A locator that nobody trusts is judged as if it lay on its best partner.
+    positions = np.where(np.isnan(positions), positions[partner[:, 0]], positions)
+    return _by_pivots(
+        partner, a, usable & (lengths(positions, partner) < STRETCH * a + 1), dims, rng
+    )
 
 
-def _graph(partner: np.ndarray, values: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
+def dyad_graph(partner: np.ndarray, values: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
+    """The (N, K) `values` of the `kept` dyads, as an N by N matrix."""
     starts = np.concatenate([[0], np.cumsum(kept.sum(1))]).astype(np.int32)
     return sparse.csr_array((values[kept], partner[kept], starts), (len(partner),) * 2)
 
@@ -56,22 +61,27 @@ def _without_shortcuts(
     partner: np.ndarray, kept: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Random values, averaged again and again along the dyads, come to differ least across those
-    that many other paths back up. A false dyad has no such support.
+    that many other paths back up. A false dyad has no such support, and a lone one is not even
+    the side of a triangle.
     """
-    graph = _graph(partner, np.ones(kept.shape, np.float32), kept)
-    graph += sparse.eye_array(len(partner), dtype=np.float32)
+    if not kept.any():
+        return kept
+    links = dyad_graph(partner, np.ones(kept.shape, np.float32), kept)
+    graph = links + sparse.eye_array(len(partner), dtype=np.float32)
     mean = sparse.diags_array(1 / graph.sum(1)) @ graph
     values = rng.standard_normal((len(partner), 16), np.float32)
-    for _ in range(min(DIFFUSION_STEPS, len(partner) // 30)):
+    for _ in range(DIFFUSION_STEPS):
         values = mean @ values
     gap = lengths(values, partner)
-    return kept & (gap <= SHORTCUT * np.median(gap[kept])) if kept.any() else kept
+    backed = np.zeros_like(kept)
+    backed[kept] = (links @ links)[np.nonzero(kept)[0], partner[kept]] > 0
+    return backed & (gap <= SHORTCUT * np.median(gap[kept]))
 
 
 def _by_pivots(
     partner: np.ndarray, a: np.ndarray, kept: np.ndarray, dims: int, rng: np.random.Generator
 ) -> np.ndarray:
-    graph = _graph(partner, a.astype(float), kept)
+    graph = dyad_graph(partner, a.astype(float), kept)
     part = csgraph.connected_components(graph, connection="strong")[1]
     inside = part == np.bincount(part).argmax()
     positions = np.full((len(partner), dims), np.nan, np.float32)
@@ -81,15 +91,14 @@ def _by_pivots(
     pivots, paths = _pivot_paths(graph[inside][:, inside], rng)
     flat = _landmark_mds(pivots, paths, dims)
 
-    # Each pivot stands for the locators nearest to it, so that far pairs count as in full MDS.
-    represents = np.bincount(paths.argmin(0), minlength=len(pivots))
-    far = np.where(
-        paths.T > 0, represents / np.maximum(paths.T, 2 * represents ** (1 / dims)) ** 2, 0
-    )
     if len(pivots) == size:
         # With every pair to hand, the long paths can count for less: they bend round every gap.
-        far /= np.maximum(paths.T, 1)
-        kept = np.zeros_like(kept)
+        far, kept = np.maximum(paths.T, 1) ** -3.0, np.zeros_like(kept)
+    else:
+        # Each pivot stands for the locators nearest to it, so that far pairs count as in full MDS.
+        represents = np.bincount(paths.argmin(0), minlength=len(pivots))
+        far = represents / np.maximum(paths.T, 2 * represents ** (1 / dims)) ** 2
+    far *= paths.T > 0
     local = np.maximum(np.cumsum(inside) - 1, 0)[partner[inside]]
     near = (kept & inside[partner])[inside] / a[inside] ** 2
     positions[inside] = descend(

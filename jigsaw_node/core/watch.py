@@ -6,10 +6,11 @@ from .dyads import Dyads
 from .samples import Samples
 from .sheet import STRONGEST
 
-# A block may show this much more difference than usual, in b, before it counts against a signal.
-USUAL_FACTOR, SLACK = 4.0, 0.08
-# The sum of what counts against a signal at which it is suspect. Strangers give about 1 a block.
-ALARM = 0.35
+# A block's r may fall this far below the usual, and as far again as the usual is below 1, before
+# it counts against a signal.
+SLACK = 0.2
+# The sum of what counts against a signal at which it is suspect.
+ALARM = 0.5
 
 
 class Watch:
@@ -17,15 +18,17 @@ class Watch:
 
     def __init__(self, dyads: Dyads) -> None:
         self._dyads = dyads
+        self._usual = dyads.r[:, :STRONGEST].T.copy()
         self._against = np.zeros(len(dyads.r), np.float32)
 
     def fold(self, block: Samples, decay: float) -> np.ndarray:
         """Process 1. Returns which locators now differ from every one of their strongest partners."""
-        dyads = self._dyads
-        before = np.ascontiguousarray(dyads.r[:, :STRONGEST].T)
-        dyads.fold(block, decay)
+        dyads, strongest = self._dyads, np.s_[:, :STRONGEST]
+        before = dyads.r[strongest].T.copy()
+        latest = dyads.fold(block, decay)[strongest].T
+        # A blank wall gives a low r too, but has too little variance to move the decayed one.
         share = np.float32(block.weight[0] / dyads.weight[0])
-        surprise = np.minimum((before - dyads.r[:, :STRONGEST].T) / share, 1)
-        surprise -= (USUAL_FACTOR - 1) * (1 - before) + SLACK
+        felt = before + (dyads.r[strongest].T - before) / share
+        surprise = 2 * self._usual - 1 - SLACK - np.maximum(latest, felt)
         self._against = np.maximum(self._against + surprise.min(0), 0)
         return self._against > ALARM

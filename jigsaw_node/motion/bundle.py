@@ -16,13 +16,13 @@ from .warp import USUAL_SPREAD, WarpGrid
 SHARED_ERRORS = 4.0
 # A step that gains less than this for each sighting is the last, in a whole fit and in a trial.
 SETTLED, TRIED = 5e-4, 2e-2
-# Where the search for a path sets out: a lens ahead of a wrist, one that circles its subject,
-# and one at arm's length.
-LEVERS = (0.05, -0.3, 0.4)
+# Where the search for a path sets out, as a lever and a drift: a lens ahead of a wrist, one that
+# circles its subject, one at arm's length, and ones that slide across and down.
+WAYS_IN = ((0.05, 0, 0), (-0.3, 0, 0), (0.4, 0, 0), (0, 0.004, 0), (0, 0, 0.004))
 TRIAL_STEPS = 20
 # A clip is in a false minimum when it misses by this factor more than its fellows, or by this
 # many image radii.
-STRAGGLER, POOR_MISS = 1.3, 0.003
+STRAGGLER, POOR_MISS = 1.4, 0.003
 
 
 @dataclass(frozen=True)
@@ -131,37 +131,64 @@ def fit_turning(clips: list[Clip], grid: WarpGrid, lens: np.ndarray, noise: floa
 def try_moving(
     clips: list[Clip], grid: WarpGrid, lens: np.ndarray, trails: list[Trail], noise: float
 ) -> list[Bundle]:
-    """Each clip's path for a lens that moves as well, setting out from `trails` where they reach.
-
-    Near and far, with left and right, can be swapped for almost the same picture, so a path may
-    settle on the wrong one. A clip that fits worse than the others tries other ways in.
-    """
-
-    def tried(clip: Clip, lever: float, known: list[Trail]) -> Bundle:
-        path = Path.guess(clip, lens[0]).set_moving(clip, lever, known)
-        return Bundle.of([clip], [path], grid, lens, noise if known else 0.01, False).settled(
-            TRIAL_STEPS, TRIED
-        )
-
-    def retried(fit: Bundle) -> Bundle:
-        for lever in LEVERS[0 if trails else 1 :]:
-            if fit.miss > enough:
-                fit = min(fit, tried(fit.clips[0], lever, []), key=lambda found: found.miss)
-        return fit
-
-    fits = each(lambda clip: tried(clip, LEVERS[0], trails), clips)
-    enough = min(STRAGGLER * float(np.percentile([fit.miss for fit in fits], 30)), POOR_MISS)
-    return each(retried, fits)
+    """Each clip's path for a lens that moves as well, setting out from `trails` where they reach."""
+    fits = each(lambda clip: _tried(clip, grid, lens, WAYS_IN[0], trails, noise), clips)
+    return _retried(fits, POOR_MISS, WAYS_IN[0 if trails else 1 : 3])
 
 
 def fit_moving(
     clips: list[Clip], grid: WarpGrid, lens: np.ndarray, trails: list[Trail], noise: float
 ) -> Bundle:
-    """The fit for a lens that moves. Clips that stay in a false minimum would bias it, and are left out."""
-    fits = try_moving(clips, grid, lens, trails, noise)
-    noise = float(np.median([fit.miss for fit in fits]))
-    bundle = Bundle.of(clips, [fit.paths[0] for fit in fits], grid, lens, noise).settled(
-        5, 4 * SETTLED
-    )
+    """The fit for a lens that moves.
+
+    Near and far, with left and right, can be swapped for almost the same picture, so a path may
+    settle on the wrong one. That shows once the warp is nearly right. Such a clip tries other ways
+    in, and if it stays wrong it is left out, since it would bias the warp.
+    """
+    bundle = _joined(try_moving(clips, grid, lens, trails, noise)).settled(5, 4 * SETTLED)
+    fits = [bundle.part([k]) for k in range(len(clips))]
+    better = _retried(fits, STRAGGLER * min(fit.miss for fit in fits), WAYS_IN)
+    if any(new is not old for new, old in zip(better, fits, strict=True)):
+        bundle = _joined(better).settled(4, 4 * SETTLED)
     misses = np.array([np.median(path.misses) for path in bundle.paths])
     return bundle.part(np.flatnonzero(misses <= STRAGGLER * np.median(misses))).settled(5)
+
+
+def _tried(
+    clip: Clip,
+    grid: WarpGrid,
+    lens: np.ndarray,
+    way: tuple[float, float, float],
+    trails: list[Trail],
+    noise: float,
+) -> Bundle:
+    path = Path.guess(clip, lens[0]).set_moving(clip, way[0], way[1:], trails)
+    return Bundle.of([clip], [path], grid, lens, noise if trails else 0.01, False).settled(
+        TRIAL_STEPS, TRIED
+    )
+
+
+def _retried(
+    fits: list[Bundle], enough: float, ways: tuple[tuple[float, float, float], ...]
+) -> list[Bundle]:
+    """Fits of one clip each. Those that miss by more than `enough` try `ways` until one is clearly better."""
+
+    def retried(fit: Bundle) -> Bundle:
+        for way in ways:
+            if fit.miss > enough:
+                other = _tried(fit.clips[0], fit.grid, fit.lens, way, [], fit.noise)
+                fit = other if other.miss < 0.95 * fit.miss else fit
+        return fit
+
+    return each(retried, fits)
+
+
+def _joined(fits: list[Bundle]) -> Bundle:
+    noise = float(np.median([fit.miss for fit in fits]))
+    return Bundle.of(
+        [fit.clips[0] for fit in fits],
+        [fit.paths[0] for fit in fits],
+        fits[0].grid,
+        fits[0].lens,
+        noise,
+    )

@@ -33,7 +33,7 @@ class Calibration:
         return replace(self, rays=rays)
 
 
-def tolerable_error_deg(rays: np.ndarray) -> float:
+def _tolerable_error_deg(rays: np.ndarray) -> float:
     rays = rays[:: max(len(rays) // 5000, 1)]
     rays = rays[np.isfinite(rays[:, 0])]
     return TRUE_ENOUGH * float(angles_deg(rays, unit(rays.mean(0))).mean())
@@ -42,7 +42,7 @@ def tolerable_error_deg(rays: np.ndarray) -> float:
 def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> Calibration | None:
     """What to believe after a refinement that gave `rays`. None if nothing deserves the name."""
     trails = found.motion.trails
-    earned = len(trails) >= MIN_CLIPS and found.error_deg <= tolerable_error_deg(rays)
+    earned = len(trails) >= MIN_CLIPS and found.error_deg <= _tolerable_error_deg(rays)
     both = (
         np.empty(0, int)
         if kept is None
@@ -66,7 +66,7 @@ def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> 
     gap_deg = angles_deg(rays, kept.rays)
     stays = gap_deg < 5 * np.median(gap_deg[some]) + found.error_deg
     lost = np.flatnonzero(~stays & np.isfinite(rays[:, 0]))
-    merged = np.where(stays[:, None], kept.rays, np.float32(np.nan))
+    merged = kept.rays.copy()
     if len(lost):
         guides = some[stays[some]]
         near = guides[KDTree(rays[guides]).query(rays[lost], 8)[1]]

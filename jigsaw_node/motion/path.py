@@ -51,11 +51,14 @@ class Path:
             Rotation.from_matrix(left @ right).as_rotvec(), None, corners, np.zeros(len(rays))
         )
 
-    def set_moving(self, clip: Clip, lever: float, trails: list[Trail]) -> "Path":
-        """The same image motion from a lens `lever` scene distances ahead of its pivot, or as an
-        earlier fit found it where its `trails` reach."""
-        turns = self.turns / [1 + lever, 1 + lever, 1]
-        steps = np.hstack([turns, lever * np.cross(turns, [0, 0, 1])])
+    def set_moving(
+        self, clip: Clip, lever: float, drift: tuple[float, ...], trails: list[Trail]
+    ) -> "Path":
+        """The same image motion from a lens `lever` scene distances ahead of its pivot, which
+        drifts by (x, y) in each frame; or as an earlier fit found it, where its `trails` reach."""
+        slide = np.outer(np.diff(clip.ticks), [*drift, 0])
+        turns = (self.turns - np.cross([0, 0, 1], slide)) / [1 + lever, 1 + lever, 1]
+        steps = np.hstack([turns, lever * np.cross(turns, [0, 0, 1]) + slide])
         for trail in trails:
             known = (clip.ticks[:-1] >= trail.ticks[0]) & (clip.ticks[1:] <= trail.ticks[-1])
             totals = np.vstack([np.zeros(6), np.hstack([trail.turns, trail.moves]).cumsum(0)])

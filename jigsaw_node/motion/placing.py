@@ -184,9 +184,9 @@ def climb(
 
 def agreed_shift(
     canvas: Canvas, one: np.ndarray, other: np.ndarray, wary: bool
-) -> tuple[np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Each signal's shift on the canvas, from the places that two halves of the frames gave it,
-    and the mean error that remains. At each scale a shift is believed as far as the halves share it.
+    and the error that remains. At each scale a shift is believed as far as the halves share it.
 
     Strong parallax misleads both halves alike, so then the finest scale is left to the dyads.
     """
@@ -203,4 +203,4 @@ def agreed_shift(
         if not (wary and sigma == SCALES[0]):
             shift += trust[:, None] * detail[:, :2]
         left, bands = left + noise, wide
-    return shift + bands[:, :2], float(np.sqrt(left + bands[:, 2] ** 2 + bands[:, 3] ** 2).mean())
+    return shift + bands[:, :2], np.sqrt(left + bands[:, 2] ** 2 + bands[:, 3] ** 2)

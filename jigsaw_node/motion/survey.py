@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from ..core.history import Window
 from ..core.kernels import each, spans
@@ -23,6 +24,9 @@ CLIP_FRAMES, MIN_CLIP_FRAMES = 128, 48
 MIN_CLIPS = 4
 # Signals cannot be placed on fewer frames than this.
 MIN_PLACED_ON = 40
+# Beyond the rim a signal meets copies of itself, so each pixel out there costs this much in r.
+OUTSIDE_COST = 0.003
+MOVING_CELLS = 5
 # Parallax is believed when allowing for it shrinks the misses to less than this. In the first
 # round the misses are mostly the map's, and it must do better.
 PARALLAX_GAIN, FIRST_PARALLAX_GAIN = 0.8, 0.6
@@ -56,13 +60,13 @@ class Survey:
     Attributes:
         positions: (N, 2) equidistant projection of the rays, in radians.
         leapt: The share of the signals that placing moved by more than a canvas pixel.
-        scatter: The mean error of a signal's own placing, in radians.
+        scatter: (N,) the error of each signal's own placing, in radians.
         motion: In the axes of `positions`.
     """
 
     positions: np.ndarray
     leapt: float
-    scatter: float
+    scatter: np.ndarray
     motion: Motion
 
 
@@ -108,7 +112,7 @@ def survey(
         return tracks, predicted.reshape(len(which), canvas.inside.size), part.slots[which]
 
     tracks, predicted, slots = zip(*each(watch, spans(len(window), count)), strict=True)
-    points, leapt, scatter = canvas.points, 0.0, 0.0
+    points, leapt, scatter = canvas.points, 0.0, np.zeros(len(columns))
     if plan.frames:
         if sum(map(len, slots)) < MIN_PLACED_ON:
             return None
@@ -127,7 +131,10 @@ def survey(
 
     # A first map may be so warped that its true shape reaches well outside the canvas.
     extent = centre / radius * (1.15 if known is None else 1)
-    across, down = np.maximum(np.rint(plan.cells * centre / radius), 2).astype(int)
+    # Parallax and a supple warp can mimic each other, so a moving lens gets a stiffer one.
+    moving = known is not None and parallax(known.trails) > FAINT_PARALLAX
+    cells = min(plan.cells, MOVING_CELLS) if moving else plan.cells
+    across, down = np.maximum(np.rint(cells * centre / radius), 2).astype(int)
     grid = WarpGrid((across, down), (extent[0], extent[1]))
     bundle = _fit(clips, grid, spread, known, canvas.turn)
 
@@ -151,14 +158,16 @@ def _place(
     slots: np.ndarray,
     bold: bool,
     wary: bool,
-) -> tuple[np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Place the signals twice over. Runs of frames go to each half, so that they see different things."""
     half = np.arange(len(slots)) * 8 // len(slots) % 2
     images = [image for part in predicted for image in part]
+    outside = (ndimage.distance_transform_edt(canvas.inside == 0).ravel() - 1.5).clip(0)
     places = []
     for k in (0, 1):
         stack = np.array([images[n] for n in np.flatnonzero(half == k)])
         foretold = gather_plain(stack, np.arange(len(stack)), np.arange(stack.shape[1]))
+        foretold.scale[:] *= 1 - OUTSIDE_COST * outside
         signals = gather_plain(window.history.brightness, slots[half == k], columns)
         places.append(placing.climb(signals, foretold, canvas.points, canvas.inside.shape, bold))
     return placing.agreed_shift(canvas, places[0], places[1], wary)

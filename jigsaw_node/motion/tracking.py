@@ -12,7 +12,8 @@ import numpy as np
 from ..core.kernels import kernel
 from .flow import FROM_REST, fit_flow, image_frame
 
-MAX_PIXELS = 60_000
+# Larger canvases are tracked at half their size, which is as accurate and quicker.
+MAX_PIXELS = 110_000
 CORNERS = 130
 RADIUS = 5
 SIDE = 2 * RADIUS + 1

@@ -13,8 +13,8 @@ CORRELATED = 3.0
 # Allowing for parallax removes most of its pull on the field of view. This share may remain.
 PARALLAX_LEFT = 0.2
 DRAWS = 12
-# Turning about each axis, there and back, that pins the lens down.
-ENOUGH_TURN_DEG = {"tilt": 90.0, "pan": 90.0, "roll": 45.0}
+# Each turn, its axis, and the degrees of it, there and back, that pin the lens down.
+TURNS = (("pan", 1, 90), ("tilt", 0, 90), ("roll", 2, 45))
 
 
 def warp_error_deg(bundle: Bundle, ideal: np.ndarray, rng: np.random.Generator) -> float:
@@ -53,7 +53,10 @@ def parallax(trails: list[Trail]) -> float:
 
 
 def missing_turns(trails: list[Trail]) -> tuple[str, ...]:
-    """Which of pan, tilt and roll the camera has done too little of, beside what it does most."""
+    """Which of pan, tilt and roll the camera has done too little of. Turning about one slanted
+    axis counts for the nearest of them only."""
     turns = np.degrees(np.vstack([np.zeros((1, 3)), *(trail.turns for trail in trails)]))
-    travel = dict(zip(ENOUGH_TURN_DEG, np.abs(turns).sum(0), strict=True))
-    return tuple(name for name in ("pan", "tilt", "roll") if travel[name] < ENOUGH_TURN_DEG[name])
+    main = np.linalg.eigh(turns.T @ turns)[1][:, -1]
+    travel = np.abs(turns - np.outer(turns @ main, main)).sum(0)
+    travel[np.abs(main).argmax()] = np.abs(turns @ main).sum()
+    return tuple(name for name, axis, enough in TURNS if travel[axis] < enough)

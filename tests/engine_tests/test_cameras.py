@@ -1,0 +1,131 @@
+"""One camera, through `Calibrator`."""
+
+import numpy as np
+import pytest
+from engine_support import SIZE, calibrated_map, feed, film, learn
+
+from jigsaw_node import Calibrator
+from jigsaw_node.geometry import angles_deg
+from jigsaw_node.scoring import neighbours_percent, ray_error_deg
+
+
+def test_scrambled_pixels_get_their_true_rays_upright():
+    found, truth = calibrated_map(), film(1200)
+    assert (found.state, found.epoch) == ("calibrated", 0)
+    assert found.valid.all()
+    assert ray_error_deg(found.rays, truth.rays) < 0.15
+    assert angles_deg(found.rays, truth.rays).mean() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("options", "limit_deg"),
+    [
+        ({"seed": 1, "fov_deg": 45}, 0.12),
+        ({"seed": 2, "fov_deg": 140, "lens": "fisheye"}, 0.4),
+        ({"seed": 3, "lens": "foveated", "size": (96, 72)}, 0.2),
+        ({"seed": 4, "handheld": True, "size": (128, 96), "frames": 600}, 0.5),
+    ],
+)
+def test_the_error_that_is_claimed_is_near_the_true_one(options, limit_deg):
+    truth = film(**options)
+    found = learn(truth.cameras[0], scramble=2).pixel_map()
+    assert found.state == "calibrated"
+    error_deg = ray_error_deg(found.rays, truth.rays)
+    assert error_deg < limit_deg
+    assert error_deg / 2 < found.error_deg < 8 * error_deg
+
+
+def test_a_list_of_uneven_fibres_is_calibrated_and_its_dead_ones_are_left_out():
+    rng, truth = np.random.default_rng(0), film(1200)
+    order = rng.permutation(len(truth.rays))
+    alive = rng.random(len(order)) > 0.05
+    light = truth.cameras[0][:400, ..., 1].reshape(400, -1)[:, order]
+    signals = light * rng.uniform(50, 100, len(order)) * alive + rng.normal(0, 60, light.shape)
+    signals[rng.random(signals.shape) < 0.001] = np.nan
+    found = learn(signals).pixel_map()
+    assert found.state == "calibrated"
+    assert (found.valid == alive).mean() > 0.995
+    assert np.isnan(found.positions[~found.valid]).all()
+    assert ray_error_deg(found.rays, truth.rays[order]) < 0.25
+
+
+def test_a_large_sensor_is_mapped_from_a_sample_of_its_signals():
+    truth = film(150, (200, 150))
+    found = feed(Calibrator(scramble=1), truth.cameras[0]).pixel_map()
+    assert found.state == "mapped"
+    assert found.valid.mean() > 0.99
+    assert neighbours_percent(found.positions, truth.positions) > 85
+
+
+def test_panning_alone_is_never_calibrated_and_says_what_to_do():
+    calibrator = learn(film(motion="pan").cameras[0])
+    assert calibrator.pixel_map().state != "calibrated"
+    assert {"tilt", "roll"} <= set(calibrator.report().needs)
+    assert all(word in calibrator.report().advice for word in ("tilt", "roll"))
+
+
+def test_sliding_over_a_flat_picture_is_mapped_but_not_calibrated():
+    picture, truth = film(1, (640, 480), fov_deg=110).cameras[0][0], film(1200)
+    t = np.arange(500)
+    corners = np.c_[280 + 270 * np.sin(t / 97), 210 + 200 * np.sin(t / 53)].astype(int)
+    found = learn([picture[y : y + SIZE[1], x : x + SIZE[0]] for x, y in corners]).pixel_map()
+    assert (found.state, found.rays, found.error_deg) == ("mapped", None, None)
+    assert neighbours_percent(found.positions, truth.positions) > 75
+
+
+def test_a_still_or_flickering_camera_teaches_nothing():
+    frames = film(200, motion="still").cameras[0] * np.linspace(0.5, 1, 200)[:, None, None, None]
+    calibrator = learn(frames.astype(np.uint8))
+    report = calibrator.report()
+    assert (report.state, report.moving, report.frames, calibrator.revision) == (
+        "learning",
+        False,
+        200,
+        1,
+    )
+
+
+def test_noise_is_not_a_map():
+    noise = np.random.default_rng(0).integers(0, 256, (300, *SIZE[::-1]), dtype=np.uint8)
+    assert learn(noise).pixel_map().state == "learning"
+
+
+def test_the_same_seed_gives_the_same_map():
+    again = learn(film(1200).cameras[0][:400], scramble=1).pixel_map()
+    assert np.array_equal(again.rays, calibrated_map().rays)
+
+
+def test_successive_maps_keep_one_frame():
+    truth, calibrator, maps = film(1200), Calibrator(), {}
+    order = np.random.default_rng(0).permutation(len(truth.rays))
+    for frame in truth.cameras[0][:600]:
+        calibrator.update(frame.reshape(-1, 3)[order])
+        maps[calibrator.revision] = calibrator.pixel_map()
+    usable = [found for found in maps.values() if found.state != "learning"]
+    assert {found.state for found in usable} == {"mapped", "calibrated"}
+    for found in usable:
+        assert found.epoch == 0
+        assert np.nanmean(np.linalg.norm(found.positions - usable[-1].positions, axis=1)) < 0.12
+
+
+@pytest.mark.parametrize("scrambled", [False, True])
+def test_the_grid_is_a_start_that_the_signals_may_overrule(scrambled):
+    truth = film(1200)
+    order = np.random.default_rng(0).permutation(len(truth.rays)) if scrambled else slice(None)
+    frames = truth.cameras[0][:400].reshape(400, -1, 3)[:, order].reshape(400, *SIZE[::-1], 3)
+    calibrator = feed(Calibrator(start_from="grid"), frames[:5])
+    assert calibrator.pixel_map().state == "learning"
+    feed(calibrator, frames[5:]).finish()
+    assert ray_error_deg(calibrator.pixel_map().rays, truth.rays[order]) < 0.15
+
+
+def test_the_printed_method_learns_too_but_slowly():
+    truth = film(1200, (32, 24))
+    early, late = (
+        learn(np.tile(truth.cameras[0][:count], (4, 1, 1, 1)), method="paper").pixel_map()
+        for count in (20, 1200)
+    )
+    scores = [neighbours_percent(found.positions, truth.positions) for found in (early, late)]
+    assert scores[1] > 3 * scores[0]
+    for found, score in zip((early, late), scores, strict=True):
+        assert found.state == "learning" or score > 75
