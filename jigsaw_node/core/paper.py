@@ -11,7 +11,7 @@ from .judge import soundness
 from .samples import Recipe, gather
 
 # Dyads of each locator that are replaced after each block.
-REPLACED = 4
+REPLACED = 8
 # Steps of equation 5 in each block.
 STEPS = 32
 # Locators whose true best partners are looked for, to judge the map by.

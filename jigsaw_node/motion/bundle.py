@@ -131,9 +131,15 @@ def fit_turning(clips: list[Clip], grid: WarpGrid, lens: np.ndarray, noise: floa
 def try_moving(
     clips: list[Clip], grid: WarpGrid, lens: np.ndarray, trails: list[Trail], noise: float
 ) -> list[Bundle]:
-    """Each clip's path for a lens that moves as well, setting out from `trails` where they reach."""
-    fits = each(lambda clip: _tried(clip, grid, lens, WAYS_IN[0], trails, noise), clips)
-    return _retried(fits, POOR_MISS, WAYS_IN[0 if trails else 1 : 3])
+    """Each clip's path for a lens that moves as well. An earlier fit's `trails` carry its errors
+    along, so they are followed only where they do clearly better than a fresh start."""
+
+    def way_in(clip: Clip) -> Bundle:
+        fresh = _tried(clip, grid, lens, WAYS_IN[0], [], noise)
+        known = _tried(clip, grid, lens, WAYS_IN[0], trails, noise) if trails else fresh
+        return known if known.miss < 0.85 * fresh.miss else fresh
+
+    return _retried(each(way_in, clips), POOR_MISS, WAYS_IN[1:3])
 
 
 def fit_moving(

@@ -20,8 +20,8 @@ COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS = 12_000, 30_000, 130_000
 ROUGH_SHARE = 0.01
 # A first fit whose error is over this share of the map's radius needs other motion, not more rounds.
 PROMISING = 0.06
-# A signal whose own error is this many times the map's is given no ray.
-UNSURE = 8
+# More restless signals than this are a sign of noisy footage, not of a fold.
+STUCK_SHARE = 0.025
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,25 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
         if done is None:
             break
         sheet.positions[placed] = done.positions
-        spacing = sheet.spacing()
-        moved = sheet.mend(spacing)[1]
+        # A flap that was folded when the layout was first made never settles. It grows anew from
+        # the rim of what has.
+        stuck = level >= 2 and done.restless.mean() < STUCK_SHARE
+        restless = placed[done.restless & stuck]
+        sheet.positions[restless] = np.nan
+        moved = sheet.mend(sheet.spacing())[1]
         if level and parallax(done.motion.trails) > STRONG_PARALLAX:
             sheet.descend(steps=16)
 
         scatter_deg, change_deg = np.degrees(done.scatter), _difference_deg(before, done.positions)
-        settled_deg = float(np.hypot(done.motion.error_deg, scatter_deg.mean()))
-        wild = columns[scatter_deg > max(UNSURE * settled_deg, 2 * np.degrees(spacing))]
+        settled_deg = float(np.hypot(done.motion.error_deg, scatter_deg))
         # What the last round changed, the next might change again by half.
-        error_deg, rough = settled_deg + change_deg / 2, done.leapt > ROUGH_SHARE
-        last = found = Refinement(done.motion, error_deg, rough, np.concatenate([moved, wild]))
+        error_deg, rough = (
+            settled_deg + change_deg / 2,
+            done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
+        )
+        last = found = Refinement(
+            done.motion, error_deg, rough, np.concatenate([moved, sheet.signals[restless]])
+        )
         radius_deg = np.degrees(np.hypot(*done.positions.T).mean())
         if level == 0 and not eager and done.motion.error_deg > PROMISING * radius_deg:
             return replace(found, error_deg=np.inf)

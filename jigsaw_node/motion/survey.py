@@ -26,7 +26,10 @@ MIN_CLIPS = 4
 MIN_PLACED_ON = 40
 # Beyond the rim a signal meets copies of itself, so each pixel out there costs this much in r.
 OUTSIDE_COST = 0.003
+# Parallax and a supple warp can mimic each other, so a moving lens gets fewer cells.
 MOVING_CELLS = 5
+# A signal has no settled place if two halves of the frames leave it this many pixels in doubt.
+RESTLESS = 2.0
 # Parallax is believed when allowing for it shrinks the misses to less than this. In the first
 # round the misses are mostly the map's, and it must do better.
 PARALLAX_GAIN, FIRST_PARALLAX_GAIN = 0.8, 0.6
@@ -60,13 +63,15 @@ class Survey:
     Attributes:
         positions: (N, 2) equidistant projection of the rays, in radians.
         leapt: The share of the signals that placing moved by more than a canvas pixel.
-        scatter: (N,) the error of each signal's own placing, in radians.
+        scatter: The mean error of a signal's own placing, in radians.
+        restless: (N,) the signals that it could not settle.
         motion: In the axes of `positions`.
     """
 
     positions: np.ndarray
     leapt: float
-    scatter: np.ndarray
+    scatter: float
+    restless: np.ndarray
     motion: Motion
 
 
@@ -131,7 +136,6 @@ def survey(
 
     # A first map may be so warped that its true shape reaches well outside the canvas.
     extent = centre / radius * (1.15 if known is None else 1)
-    # Parallax and a supple warp can mimic each other, so a moving lens gets a stiffer one.
     moving = known is not None and parallax(known.trails) > FAINT_PARALLAX
     cells = min(plan.cells, MOVING_CELLS) if moving else plan.cells
     across, down = np.maximum(np.rint(cells * centre / radius), 2).astype(int)
@@ -147,7 +151,13 @@ def survey(
         bundle.miss,
         warp_error_deg(bundle, ideal[:: max(len(ideal) // 400, 1)], rng),
     )
-    return Survey((ideal * spread).astype(np.float32), leapt, scatter * spread / radius, motion)
+    return Survey(
+        (ideal * spread).astype(np.float32),
+        leapt,
+        float(scatter.mean()) * spread / radius,
+        scatter > RESTLESS,
+        motion,
+    )
 
 
 def _place(

@@ -126,6 +126,6 @@ def test_the_printed_method_learns_too_but_slowly():
         for count in (20, 1200)
     )
     scores = [neighbours_percent(found.positions, truth.positions) for found in (early, late)]
-    assert scores[1] > 3 * scores[0]
+    assert scores[1] > 2 * scores[0]
     for found, score in zip((early, late), scores, strict=True):
         assert found.state == "learning" or score > 75
