@@ -1,7 +1,5 @@
 """The way out: the sensors' estimates become one map, in the frame of the maps before it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from . import advice
@@ -45,78 +43,65 @@ class Assembly:
     def assemble(
         self, estimates: list[Estimate], windows: list[Window | None]
     ) -> tuple[PixelMap, Report]:
-        handed = [
-            self._handedness(k, e) if len(estimates) > 1 else 0 for k, e in enumerate(estimates)
-        ]
-        shown = self._rig.update(estimates, windows, handed)
-        shown = shown or [
-            max(range(len(estimates)), key=lambda k: (RANK[estimates[k].state], k == self._lead))
-        ]
-        self._lead = shown[0]
-        lead, intake = estimates[shown[0]], self._intake
+        shown, intake = self._shown(estimates, windows), self._intake
+        lead = estimates[self._lead]
         rays = error_deg = None
         if lead.rays is None:
-            positions = self._orient_positions(
-                intake.to_map({shown[0]: lead.positions}), shown[0], lead.state == "mapped"
-            )
+            positions = intake.to_map({self._lead: lead.positions})
+            positions = self._orient_positions(positions, self._lead, lead.state == "mapped")
         else:
             mounts = self._rig.mounts
-            rays = intake.to_map({k: estimates[k].rays @ mounts[k].turn.T for k in shown})
-            rays = self._orient_rays(rays, shown[0])
-            positions = project(rays)
-            error_deg = float(
-                max((estimates[k].error_deg or 0) + mounts[k].error_deg for k in shown)
+            rays = intake.to_map(
+                {k: np.asarray(estimates[k].rays) @ np.asarray(mounts[k].turn).T for k in shown}
             )
+            rays = self._orient_rays(rays, self._lead)
+            positions = project(rays)
+            error_deg = max((estimates[k].error_deg or 0.0) + mounts[k].error_deg for k in shown)
         if lead.state != "learning":
             self._positions, self._rays, self._published = positions, rays, True
         valid = np.isfinite(positions[:, 0])
         doubts = {k: doubt for k in shown if (doubt := estimates[k].doubt) is not None}
-        doubt = np.where(valid, intake.to_map(doubts), np.float32(np.nan)) if doubts else None
-        related = np.isin(
-            np.arange(len(intake.cameras)), [c for k in shown for c in intake.members[k]]
-        )
         result = PixelMap(
             lead.state,
             valid,
             positions,
             intake.cameras,
-            0,
-            self._epoch,
-            rays,
-            error_deg,
-            doubt,
-            related,
+            epoch=self._epoch,
+            rays=rays,
+            error_deg=error_deg,
+            doubt=np.where(valid, intake.to_map(doubts), np.float32(np.nan)) if doubts else None,
+            camera_related=np.isin(range(len(intake.cameras)), [intake.members[k] for k in shown]),
         )
+        return result, self._report(result, estimates, shown)
 
-        report = Report(
-            lead.state, lead.advice, progress=lead.progress, error_deg=error_deg, needs=lead.needs
-        )
-        if rays is None and lead.trails:
+    def _shown(self, estimates: list[Estimate], windows: list[Window | None]) -> list[int]:
+        """The sensors that can share a map: those with mounts, or else the furthest along."""
+        sensors = range(len(estimates))
+        handed = [self._handedness(k, estimates[k]) if len(sensors) > 1 else 0 for k in sensors]
+        furthest = max(sensors, key=lambda k: (RANK[estimates[k].state], k == self._lead))
+        shown = self._rig.update(estimates, windows, handed) or [furthest]
+        self._lead = shown[0]
+        return shown
+
+    def _report(self, result: PixelMap, estimates: list[Estimate], shown: list[int]) -> Report:
+        lead, fov_deg = estimates[self._lead], None
+        told = advice.Advice(lead.advice, lead.progress, lead.needs)
+        if result.rays is not None:
+            ends = np.percentile(result.positions[result.valid], [0.02, 99.98], axis=0)
+            across, down = np.degrees(ends[1] - ends[0]).tolist()
+            fov_deg = across, down
+        elif lead.trails:
             # Only now is it known which way is up, and so which turn is a pan.
-            turn = plane_turn(lead.positions, positions[intake.rows[shown[0]]])
-            report = replace(
-                report, **advice.on_motion([trail.in_axes(turn) for trail in lead.trails])._asdict()
+            turn = plane_turn(lead.positions, result.positions[self._intake.rows[self._lead]])
+            told = advice.on_motion([trail.in_axes(turn) for trail in lead.trails])
+        if waiting := [k for k in range(len(estimates)) if k not in shown]:
+            k = min(waiting, key=lambda k: estimates[k].progress)
+            todo = estimates[k].advice if estimates[k].rays is None else advice.UNRELATED
+            words = f"{result.cameras[k].name} is not related to the others yet: {todo}"
+            told = advice.Advice(
+                words, min(told.progress, estimates[k].progress, 0.95), estimates[k].needs
             )
-        if rays is not None:
-            span = np.degrees(
-                np.ptp(np.percentile(positions[valid], [0.02, 99.98], axis=0), axis=0)
-            )
-            report = replace(report, fov_deg=(float(span[0]), float(span[1])))
-        waiting = [k for k in range(len(estimates)) if k not in shown]
-        if waiting:
-            slowest = min(waiting, key=lambda k: estimates[k].progress)
-            todo = (
-                estimates[slowest].advice if estimates[slowest].rays is None else advice.UNRELATED
-            )
-            name = intake.cameras[slowest].name
-            progress = min(lead.progress, estimates[slowest].progress, 0.95)
-            report = replace(
-                report,
-                advice=f"{name} is not related to the others yet: {todo}",
-                progress=progress,
-                needs=estimates[slowest].needs,
-            )
-        return result, report
+        return Report(result.state, error_deg=result.error_deg, fov_deg=fov_deg, **told._asdict())
 
     def _image(self, sensor: int, positions: np.ndarray) -> np.ndarray | None:
         """The sensor's pixel grid as rows of the map, if `positions` resemble it."""
@@ -127,7 +112,7 @@ class Assembly:
         return image if alike(positions, image) else None
 
     def _reference(self, positions: np.ndarray, sensor: int, usable: bool) -> np.ndarray | None:
-        """What to align to: the last map, or else the image. A usable map unlike the last opens an epoch."""
+        """The last map, or else the image. A usable map that is unlike the last opens an epoch."""
         if self._positions is not None and alike(positions, self._positions):
             return self._positions
         self._epoch += usable and self._published

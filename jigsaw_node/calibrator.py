@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
@@ -49,7 +48,7 @@ class Calibrator:
         half_life: Informative frames in which old evidence fades by half. By default as many as
             the history holds: 832 for a camera of 256x256 or more, up to 32,768 for a small array.
         scramble: A seed with which to shuffle the signals on the way in. The map undoes it.
-        start_from: "grid", an (N, dims) layout or a map to set out from. The signals may overrule it.
+        start_from: "grid", an (N, dims) layout or a map, which the signals may overrule.
         method: "paper" for the three printed processes, with no accelerator.
         fovea: The signal that motor commands aim, for `update(frame, command)`.
         seed: Makes the result repeatable, unless `background` is set.
@@ -77,7 +76,7 @@ class Calibrator:
         resume: PixelMap | None = None,
         background: bool = False,
     ) -> None:
-        if not (isinstance(dims, Integral) and 1 <= dims <= MAX_DIMS):
+        if not (isinstance(dims, int | np.integer) and 1 <= dims <= MAX_DIMS):
             raise InputError(f"dims must be a whole number from 1 to {MAX_DIMS}, not {dims}")
         if half_life is not None and not MIN_HALF_LIFE <= half_life < np.inf:
             raise InputError(

@@ -55,7 +55,7 @@ def plane_turn(positions: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 def facing(rays: np.ndarray) -> np.ndarray:
     """The smallest rotation that takes the mean of `rays` to z."""
-    mean = unit(np.nansum(rays, 0, dtype=float) + [0, 0, 1e-9])
+    mean = unit(np.nansum(rays, 0, dtype=float) + np.array([0, 0, 1e-9]))
     axis = np.cross(mean, [0, 0, 1])
     if mean[2] < -0.999:
         return np.diag([1.0, -1, -1])

@@ -22,7 +22,7 @@ class Head:
         ]
         if not found:
             raise InputError(
-                f"the fovea must be a signal from 0 to {sum(map(len, intake.rows)) - 1}, not {fovea}"
+                f"the fovea must be from 0 to {sum(map(len, intake.rows)) - 1}, not {fovea}"
             )
         self._sensor, self._column = found[0]
         self._dyads: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -38,7 +38,7 @@ class Head:
                 self._dyads[int(command)] = rows, 1 / (gap + 1e-9) ** 2
 
     def learn(self, windows: list[Window | None]) -> None:
-        """Pair anew each command that the windows hold often enough. The others keep their dyads."""
+        """Pair anew each command that the windows hold often enough. The rest keep their dyads."""
         own, best = windows[self._sensor], dict[int, float]()
         for rows, window in zip(self._rows, windows, strict=True):
             if own is not None and window is not None:

@@ -51,7 +51,7 @@ class Intake:
         sizes = [camera.signals for camera in cameras]
         if sum(sizes) > MAX_SIGNALS:
             raise InputError(
-                f"{sum(sizes):,} signals are more than the limit of {MAX_SIGNALS:,}: choose a smaller size"
+                f"{sum(sizes):,} signals are over the limit of {MAX_SIGNALS:,}: bin the frames"
             )
         apart = dims == 2 and min(sizes) >= DENSE_SIGNALS
         self.members = [[k] for k in range(len(cameras))] if apart else [list(range(len(cameras)))]

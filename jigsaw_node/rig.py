@@ -7,7 +7,9 @@ import numpy as np
 from .core.history import Window
 from .estimate import Estimate
 from .motion.mounts import LOOSE, RUN, View, facing_sign, latest_mount, looseness, paired_turns
+from .motion.trail import Trail
 
+# A mount less certain than this is not served, and one rests on at most this many turns.
 MAX_MOUNT_ERROR_DEG = 0.5
 MAX_PAIRS = 512
 
@@ -17,6 +19,7 @@ class Mount:
     """`turn` takes a camera's rays to the rig's axes. It is None while that is not known.
 
     `axes` names the axes of the rays that it was found for, and `sign` is its determinant.
+    `pairs` are the turns that it rests on, and `trails` the last that were added to them.
     """
 
     axes: int | None = None
@@ -24,7 +27,7 @@ class Mount:
     sign: int = 0
     error_deg: float = 0.0
     pairs: np.ndarray = field(default_factory=lambda: np.empty((0, 7)))
-    trails: object = None
+    trails: tuple[list[Trail], ...] = ()
 
 
 class Rig:
@@ -61,11 +64,15 @@ class Rig:
         leader = next(k for k in mounted if latest[k] >= max(latest[m] for m in mounted) - 256)
         for k in calibrated:
             seen = (estimates[leader].trails, estimates[k].trails)
-            if k != leader and all(seen) and self.mounts[k].trails != tuple(map(id, seen)):
-                self.mounts[k].trails = tuple(map(id, seen))
-                views = (self._view(estimates[n], windows[n]) for n in (leader, k))
+            if (
+                k != leader
+                and all(seen)
+                and list(map(id, self.mounts[k].trails)) != list(map(id, seen))
+            ):
+                self.mounts[k].trails = seen
+                one, other = (self._view(estimates[n], windows[n]) for n in (leader, k))
                 self._relate(
-                    self.mounts[leader], self.mounts[k], *views, handed[leader] * handed[k]
+                    self.mounts[leader], self.mounts[k], one, other, handed[leader] * handed[k]
                 )
         return [leader, *(k for k in calibrated if k != leader and self.mounts[k].turn is not None)]
 

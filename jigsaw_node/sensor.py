@@ -76,7 +76,7 @@ class Sensor:
             self._next_solve = min(self._next_solve, self._folded + history.length)
 
     def _audit(self, unseen: Window) -> None:
-        """Audits end on whole multiples of their period, so that a rig's cameras share their frames."""
+        """Audits end on whole multiples of their period, so a rig's cameras share frames."""
         ticks = unseen.ticks
         window = unseen.part(ticks < ticks.max(initial=0) // AUDIT_EVERY * AUDIT_EVERY)
         if len(window) >= AUDIT_FRAMES:

@@ -18,8 +18,6 @@ from .motion.trail import Trail
 
 # Motion is tried on a map this sound, with this many frames, and in earnest with this many.
 TRACKABLE, TRACKABLE_FRAMES, EARNEST_FRAMES = 0.6, 200, 768
-# A fit whose corners miss by less than this, in image radii, has the shape right.
-RIGID_MISS = 0.004
 # With this share of its signals wrong, a map is not to be used.
 SPOILT = 0.02
 # Soundness varies by this much from one look to the next.
@@ -62,7 +60,7 @@ class Solver:
         self.estimate = start or Estimate("learning", guess, *advice.learning(0, self._trackable))
 
     def solve(self, window: Window, growing: bool, afresh: bool, final: bool) -> None:
-        """Improve the map that there is. Unless that pins its shape, see if a fresh one does better.
+        """Improve the present map. Unless that pins its shape, see if a fresh one does better.
 
         `growing` says that the window holds more than it did, and `afresh` that the dyads have
         not kept up with it.
@@ -71,14 +69,15 @@ class Solver:
             self.sheet = Sheet.believe(window, self._belief, self._half_life, self._rng)
             self._belief = None
         if self.sheet is not None and (self.sound or self._pinned):
-            self._review(window, self.sheet, growing or afresh)
+            self._review(window, self.sheet, growing, afresh)
         if self._pinned or (self.sound and window.history.signals > LARGE):
             self._survey(window, final)
         mending = self.calibration is not None and self._score > TRACKABLE
         if not (self._pinned and (self.sound or mending)):
             if self.sheet is not None and self.sound and self._dense and not growing:
-                self.sheet.descend()
-                self._survey(window, final)
+                if self._judge(window, self.sheet) > SOUND:
+                    self.sheet.descend()
+                    self._survey(window, final)
             elif self._start_afresh(window, final):
                 self._survey(window, final)
         self._conclude()
@@ -109,17 +108,20 @@ class Solver:
             self._conclude()
         return trails is not None
 
-    def _review(self, window: Window, sheet: Sheet, afresh: bool) -> None:
-        overruled, moved = sheet.review(window, afresh)
+    def _review(self, window: Window, sheet: Sheet, growing: bool, afresh: bool) -> None:
+        overruled, moved = sheet.review(window, growing or afresh)
         if overruled > RUINED:
             self.sheet, self._refinement, self._glimpse, self.calibration = None, None, [], None
             self.sound, self._pinned, self._score = False, False, 0.0
             return
         if self.calibration is not None:
             self.calibration = self.calibration.without(moved)
+        elif not self.sound:
+            sheet.drop_silent()
         self._score = self._judge(window, sheet, lenient=self.sound)
-        # True rays are not undone by dyads that are merely noisy.
-        stands = self.calibration is not None or (self.sound and self._score > SOUND - WAVERING)
+        # A map that has stood the test of time, or of motion, is not undone by noisy dyads.
+        proven = self._pinned or (self._dense and not growing)
+        stands = proven or self._score > SOUND - WAVERING
         self.sound = self._score > SOUND or (stands and self.sound and overruled < SPOILT)
 
     def _start_afresh(self, window: Window, final: bool) -> bool:
@@ -149,9 +151,9 @@ class Solver:
         if found is None:
             return
         self._glimpse = found.motion.trails
-        if found.error_deg == np.inf:
+        if found.error_deg == np.inf or (self.calibration and not found.motion.telling):
             return self._undo(sheet, before)
-        score, rigid = self._judge(window, sheet, self.sound), found.motion.miss < RIGID_MISS
+        score, rigid = self._judge(window, sheet, self.sound), found.motion.rigid
         # Dyads have their own noise, so they favour the map that was fitted to them.
         least = self._score - (0.1 if rigid else WAVERING)
         if score < (max(least, SOUND) if self.sound and self.calibration is None else least):
@@ -199,5 +201,14 @@ class Solver:
                 "mapped", positions, *words, doubt, partners, trails=self._glimpse
             )
         else:
-            rest = (doubt, partners, kept.rays, kept.error_deg, kept.trails, kept.axes)
-            self.estimate = Estimate("calibrated", project(kept.rays), *advice.CALIBRATED, *rest)
+            self.estimate = Estimate(
+                "calibrated",
+                project(kept.rays),
+                *advice.CALIBRATED,
+                doubt,
+                partners,
+                rays=kept.rays,
+                error_deg=kept.error_deg,
+                trails=kept.trails,
+                axes=kept.axes,
+            )

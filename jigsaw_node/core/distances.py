@@ -66,7 +66,7 @@ def distances(dyads: Dyads, dims: int) -> tuple[np.ndarray, np.ndarray]:
     """
     count, width = dyads.r.shape
     by_ranks, own = DENSE_SHARES if count >= DENSE_SIGNALS else SPARSE_SHARES
-    back = np.empty(dyads.r.shape, np.uint8)
+    back: np.ndarray = np.empty(dyads.r.shape, np.uint8)
     over_rows(_rank_back, len(back), dyads.partner, back)
     by_rank = rank_distance(np.arange(2 * width) / 2, dims).astype(np.float32)
     a = AbCurve.fit(dyads.r, dyads.chance_r, dims).unscaled(1 - dyads.r).astype(np.float32)

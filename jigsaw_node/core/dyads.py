@@ -205,7 +205,7 @@ def _search(
                         k -= 1
                     partner[i, k], r[i, k] = j, value
             turn += 1
-            source, line = (tips, n % len(tips)) if turn == 1 else (before, -1)
+            source, line = (tips, n % len(tips)) if turn == 1 else (before, -1)  # type: ignore[assignment]
             for k in range(min(follow, width)):
                 if line < 0 and followed[partner[i, k]] != mark:
                     line = np.int64(partner[i, k])

@@ -3,12 +3,19 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from .dyads import Dyads
+from .history import Window
+from .samples import Recipe, gather
+from .selection import discover
+
 # From this soundness up, at least three quarters of a map's neighbours have proved to be true.
 SOUND = 0.82
 # Locators asked: enough to know a share to within a percent.
 ASKED = 3000
 # A window is cut into about this many steps to see whether neighbours take theirs together.
 STEPS = 200
+# Half of the frames agree less with a true map than all of them do, by up to this much.
+HALF_ALLOWANCE = 0.1
 
 
 def soundness(
@@ -37,7 +44,27 @@ def soundness(
     return float(max((agreed - chance) / (1 - chance) - 1.2 * in_line, 0))
 
 
-def step_together(values: np.ndarray, partner: np.ndarray) -> bool:
+def by_halves(
+    positions: np.ndarray,
+    dyads: Dyads,
+    window: Window,
+    signals: np.ndarray,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> float:
+    """A small sensor's map could fit noise. This is its soundness by dyads that are found from
+    each half of the frames alone, or 0 if the signals only wander."""
+    slots = window.slots[:: max(len(window) // (5 * STEPS), 1)]
+    values = window.history.brightness[np.ix_(slots, signals)].astype(np.float32)
+    if not _step_together(values, dyads.partner[:, 0]):
+        return 0.0
+    quarter = np.arange(len(window)) * 4 // len(window)
+    halves = (gather(window.part(quarter % 2 == half), signals, recipe) for half in (0, 1))
+    found = (discover(samples, positions.shape[1], rng) for samples in halves)
+    return float(np.mean([soundness(positions, half.partner) for half in found])) + HALF_ALLOWANCE
+
+
+def _step_together(values: np.ndarray, partner: np.ndarray) -> bool:
     """Whether (time, N) signals change with their (N,) partners more than with strangers.
 
     Signals that merely wander correlate by accident, and consistently so, but their steps do not.

@@ -51,7 +51,7 @@ class PaperSheet:
         dyads.r[weakest] = np.where(new, correlate(samples, fresh), dyads.r[weakest])
 
     def judge(self, window: Window) -> tuple[float, np.ndarray]:
-        """Soundness, and which signals change. These dyads come from the map, so would flatter it."""
+        """Soundness, and which signals change. Its own dyads would flatter the map."""
         samples = gather(window, self._everyone, self._recipe(window))
         polled = self._rng.permutation(self._everyone)[:POLLED]
         best = Dyads.empty(samples, self.positions.shape[1])

@@ -7,10 +7,10 @@ import numpy as np
 from .history import Window
 from .kernels import kernel, over_rows
 
-# More samples than this hardly change which dyads are best on a camera, and cost time.
+# Samples of brightness for each signal of a large camera.
 CAMERA_SAMPLES = 340
-# Small sensors can afford every sample.
-TOTAL_SAMPLES = 16_000_000
+# Smaller sensors can afford more.
+TOTAL_SAMPLES = 42_000_000
 # Compressed video holds a tint constant over whole blocks, so tints must not drown brightness.
 MAX_TINT_SPREAD = 1.0
 # Signals turned at once: their samples stay in the second-level cache.

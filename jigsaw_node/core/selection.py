@@ -48,9 +48,9 @@ def admirers(dyads: Dyads) -> np.ndarray:
 
 
 def nearby(who: np.ndarray, count: int) -> np.ndarray:
-    """The locators stored next to each of `who`."""
-    steps = np.arange(-NEARBY, NEARBY + 1, dtype=np.int32)
-    return np.clip(who.astype(np.int32)[:, None] + steps, 0, count - 1)
+    """The other locators that are stored next to each of `who`."""
+    steps = np.delete(np.arange(-NEARBY, NEARBY + 1, dtype=np.int32), NEARBY)
+    return (who.astype(np.int32)[:, None] + steps) % np.int32(count)
 
 
 def curve_order(positions: np.ndarray) -> np.ndarray:

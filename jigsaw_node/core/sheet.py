@@ -12,7 +12,7 @@ from .discovery import HOPELESS, discover_layout
 from .distances import distances
 from .dyads import Dyads, correlate
 from .history import DENSE_SIGNALS, Window
-from .judge import soundness, step_together
+from .judge import by_halves, soundness
 from .samples import Recipe, Samples, channel_gains, gather
 from .unfold import dyad_graph
 
@@ -30,10 +30,11 @@ TELLING = 0.5
 STRONGEST, FAR = 4, 6.0
 # A group that holds less than this share of the locators is not where the map is.
 ISLAND = 0.02
-# Half of the frames agree less with a true map than all of them do, by up to this much.
-HALF_ALLOWANCE = 0.1
 # Each review seeks better partners for one locator in this many, besides those that need them.
 ROTA = 8
+# When the light changes on a still scene, every pixel correlates with every other. So a far
+# partner overrules the map only if its b is this many times smaller than the neighbours'.
+DECISIVE = 3.0
 # Guides for each attempt to find a locator's partners, and the most locators that get it.
 SEARCHES = ((96, 1.0), (256, 0.1), (1024, 0.01))
 # A locator whose b is this many times its partners' own has not found its true partners.
@@ -48,7 +49,7 @@ SHUFFLED = 0.01
 
 @dataclass
 class Sheet:
-    """Locator n is signal `signals[n]`, at `positions[n]` in any unit, or NaN if it has no place."""
+    """Locator n is signal `signals[n]`, at `positions[n]` in any unit, or NaN if unplaced."""
 
     signals: np.ndarray
     positions: np.ndarray
@@ -85,6 +86,7 @@ class Sheet:
         sheet._attach(spacing, layers=1)
         samples = sheet._sort(samples)
         sheet._search_nearby(samples, np.arange(len(signals)), sweeps=3 + large)
+        sheet.drop_silent()
         sheet.mend(spacing)
         sheet.descend(smoothing=2 + 2 * large)
         if not large and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
@@ -122,28 +124,15 @@ class Sheet:
         return float(np.median(KDTree(patch).query(patch[::4], STRONGEST + 1)[0][:, 1:])) or 1.0
 
     def soundness(self, window: Window, lenient: bool = False) -> float:
-        """As in `judge`. A small sensor's map could fit noise, so each half of the frames must agree.
-
-        A `lenient` verdict leaves out the locators that have seen nothing lately.
-        """
+        """As in `judge`. A `lenient` verdict leaves out locators that have seen nothing lately."""
         speaking = np.flatnonzero(self._telling(1)) if lenient else None
         whole = soundness(self.positions, self.dyads.partner, speaking)
         if window.history.dense:
             return whole
-        slots = window.slots[:: max(len(window) // 1000, 1)]
-        values = window.history.brightness[np.ix_(slots, self.signals)].astype(np.float32)
-        if not step_together(values, self.dyads.partner[:, 0]):
-            return 0.0
-        quarter, halves = np.arange(len(window)) * 4 // len(window), []
-        for half in (0, 1):
-            samples = gather(window.part(quarter % 2 == half), self.signals, self.recipe)
-            halves.append(
-                soundness(
-                    self.positions,
-                    selection.discover(samples, self.positions.shape[1], self.rng).partner,
-                )
-            )
-        return min(whole, float(np.mean(halves)) + HALF_ALLOWANCE)
+        return min(
+            whole,
+            by_halves(self.positions, self.dyads, window, self.signals, self.recipe, self.rng),
+        )
 
     def doubt(self, spacing: float) -> np.ndarray:
         """The share of each locator's strongest dyads that the map contradicts."""
@@ -164,44 +153,48 @@ class Sheet:
             self.dyads.sort()
             due = everyone % ROTA == self.rng.integers(ROTA)
             who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
+        local = correlate(samples, selection.nearby(everyone, len(everyone))).max(1)
         self._search_nearby(samples, who, sweeps=1)
         if afresh:
             # Where all the dyads are wrong, no locator looks worse than its partners.
             polled = self.rng.permutation(everyone)[:POLLED]
             self._seek(samples, polled, always=True)
-            if (self.doubt(spacing)[polled] > OVERRULED).sum() > RUINED * self.placed[polled].sum():
+            wrong = (self.doubt(spacing) > OVERRULED) & ~self._content(local)
+            if wrong[polled].sum() > RUINED * self.placed[polled].sum():
                 return 1.0, self.signals
         self._seek(samples, who[(self._misfit(who) > MISFIT) | ~self.placed[who]])
         self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
         placed = self.placed
-        share, moved = self.mend(spacing)
+        share, moved = self.mend(spacing, self._content(local))
         if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
             self._search_nearby(self._sort(samples), everyone, sweeps=2)
-            moved = np.union1d(moved, self.mend(spacing)[1])
         return share, moved
 
-    def mend(self, spacing: float) -> tuple[float, np.ndarray]:
+    def mend(self, spacing: float, spared: np.ndarray | bool = False) -> tuple[float, np.ndarray]:
         """Place anew each locator that has no place or a wrong one. Returns as `review` does."""
         placed = self.placed
         contradicted = self._contradicted(spacing)
         wrong = contradicted.mean(1) > OVERRULED
         if contradicted.any():
             wrong |= self._islands(contradicted) & placed
-        dead = placed & ~self._related(slice(None), 1)[:, 0]
-        # When much of the sensor is silent, it is the scene that has gone quiet.
-        lost = wrong | dead if dead.sum() < RUINED * placed.sum() else wrong
-        self.positions[lost] = np.nan
+        wrong &= np.logical_not(spared)
+        self.positions[wrong] = np.nan
         self._attach(spacing)
-        return float(wrong.sum() / max(placed.sum(), 1)), self.signals[lost]
+        return float(wrong.sum() / max(placed.sum(), 1)), self.signals[wrong]
+
+    def drop_silent(self) -> None:
+        """Take away the places of signals that are only noise beside their partners."""
+        self.positions[~self._related(slice(None), 1)[:, 0]] = np.nan
 
     def descend(self, smoothing: int = 0, steps: int = 36) -> None:
-        """Process 2, on the dyads that the map does not contradict."""
+        """Process 2, on the dyads that the map does not contradict.
+
+        `smoothing` steps first draw each locator among its partners, which undoes small tangles.
+        """
         dims, placed = self.positions.shape[1], self.placed
-        used = np.s_[:, : max(8 * dims, 16)]
-        partner, (a, back) = (
-            self.dyads.partner[used],
-            (x[used] for x in distances(self.dyads, dims)),
-        )
+        used = np.s_[:, : max(8 * dims, 16) if len(placed) > LARGE else None]
+        a, back = (rows[used] for rows in distances(self.dyads, dims))
+        partner = self.dyads.partner[used]
         g = lengths(self.positions, partner)
         unit = np.nanmedian((g / a)[::17])
         weight = np.where(back < self.dyads.r.shape[1], np.float32(1), np.float32(0.1)) / a**2
@@ -214,16 +207,19 @@ class Sheet:
         self.positions = np.where(placed[:, None], positions, np.float32(np.nan))
 
     def _contradicted(self, spacing: float) -> np.ndarray:
-        """(N, STRONGEST): the telling dyads that are far longer on the map than those around them."""
+        """(N, STRONGEST): telling dyads that are far longer on the map than those around them."""
         partner = self.dyads.partner[:, :STRONGEST]
         g = lengths(self.positions, partner)
         # Spacing varies across a foveated sensor. A stray's own dyads must not vouch for it.
-        local = np.fmin(np.fmax.reduce(np.fmin.reduce(g.T)[partner.T[:2]]), 4 * spacing).clip(
-            min=spacing
-        )
+        shortest = np.fmin.reduce(g.T)[partner.T[:2]]
+        local = np.fmin(np.fmax(*shortest), 4 * spacing).clip(min=spacing)
         across = len(self.signals) ** (1 / self.positions.shape[1])
         far = g > (local * np.clip(across / 4, 2.5, FAR))[:, None]
         return far & self._telling(STRONGEST) & self._related(slice(None), STRONGEST)
+
+    def _content(self, local: np.ndarray) -> np.ndarray:
+        """Whether each locator's best partner is little better than `local`, its neighbours' r."""
+        return (1 - local < DECISIVE * (1 - self.dyads.r[:, 0])) & (len(local) >= DENSE_SIGNALS)
 
     def _telling(self, count: int) -> np.ndarray:
         """Among thousands of noisy signals, some always correlate a little."""

@@ -11,6 +11,8 @@ from .sheet import STRONGEST
 SLACK = 0.2
 # The sum of what counts against a signal at which it is suspect.
 ALARM = 0.5
+# A signal with less than this share of its usual variance in a block has seen nothing.
+QUIET = 0.15
 
 
 class Watch:
@@ -19,16 +21,19 @@ class Watch:
     def __init__(self, dyads: Dyads) -> None:
         self._dyads = dyads
         self._usual = dyads.r[:, :STRONGEST].T.copy()
+        self._variance = dyads.power / np.float32(dyads.weight[0]) + np.float32(1e-30)
         self._against = np.zeros(len(dyads.r), np.float32)
 
     def fold(self, block: Samples, decay: float) -> np.ndarray:
-        """Process 1. Returns which locators now differ from every one of their strongest partners."""
+        """Process 1. Returns the locators that now differ from all their strongest partners."""
         dyads, strongest = self._dyads, np.s_[:, :STRONGEST]
-        before = dyads.r[strongest].T.copy()
         latest = dyads.fold(block, decay)[strongest].T
-        # A blank wall gives a low r too, but has too little variance to move the decayed one.
-        share = np.float32(block.weight[0] / dyads.weight[0])
-        felt = before + (dyads.r[strongest].T - before) / share
-        surprise = 2 * self._usual - 1 - SLACK - np.maximum(latest, felt)
-        self._against = np.maximum(self._against + surprise.min(0), 0)
+        # Two pixels on a blank wall, or on a part of the scene that is still, share only noise.
+        seen = (
+            np.minimum(block.power / np.float32(block.weight[0]), self._variance) / self._variance
+        )
+        seen = np.maximum(seen, seen[dyads.partner[strongest].T].min(0))
+        surprise = (2 * self._usual - 1 - SLACK - latest).min(0)
+        weight = np.where(seen > QUIET, np.where(surprise > 0, seen, 1), 0)
+        self._against = np.maximum(self._against + surprise * weight, 0)
         return self._against > ALARM

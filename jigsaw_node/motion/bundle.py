@@ -177,7 +177,7 @@ def _tried(
 def _retried(
     fits: list[Bundle], enough: float, ways: tuple[tuple[float, float, float], ...]
 ) -> list[Bundle]:
-    """Fits of one clip each. Those that miss by more than `enough` try `ways` until one is clearly better."""
+    """Fits of one clip each. Those that miss by more than `enough` try the other `ways`."""
 
     def retried(fit: Bundle) -> Bundle:
         for way in ways:

@@ -58,7 +58,7 @@ class Canvas:
         return frames.reshape(-1, self.height, self.width)
 
     def smooth(self, values: np.ndarray, sigma: float) -> np.ndarray:
-        """(N, k) values of the signals as a (height, width, k) image, blurred over `sigma` pixels."""
+        """The signals' (N, k) values as a (height, width, k) image, blurred by `sigma` pixels."""
         sums = [np.bincount(self._cell, column, len(self._count)) for column in values.T]
         image = np.column_stack([*sums, self._count]).astype(np.float32)
         image = cv2.GaussianBlur(image.reshape(self.height, self.width, -1), (0, 0), sigma)
@@ -69,7 +69,7 @@ class Canvas:
         return self.smooth(values, sigma).reshape(len(self._count), -1).take(self._cell, 0)
 
     def _prepare(self, columns: np.ndarray, window: Window) -> None:
-        """Signals are pooled in their pixels, and each pixel interpolated from the nearest pools."""
+        """Signals are pooled in their pixels, and each pixel is drawn from the nearest pools."""
         gain, offset = self._levels(columns, window)
         used = np.flatnonzero(self._count)
         pool = np.searchsorted(used, self._cell)

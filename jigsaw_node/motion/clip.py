@@ -20,7 +20,7 @@ SPEED_DOUBT, ACCELERATION_DOUBT = 0.05, 0.0003
 
 @dataclass(frozen=True)
 class Clip:
-    """The keyframes' `ticks`, and the sightings as `normal_equations` takes them, in image radii."""
+    """The keyframes' `ticks`, and sightings as `normal_equations` takes them, in image radii."""
 
     ticks: np.ndarray
     starts: np.ndarray

@@ -41,7 +41,7 @@ class Model(NamedTuple):
 
 @kernel
 def _spline(qx: float, qy: float, grid: np.ndarray, bases: np.ndarray) -> int:
-    """Write (4, 4) `bases`: the knots' weights by x and by y, then their slopes. Returns the first knot."""
+    """Write the knots' weights by x and y, then slopes, to (4, 4) `bases`. Returns the first."""
     first = 0
     for axis in range(2):
         place = ((qy if axis else qx) + grid[1, axis]) / grid[2, axis]
@@ -66,7 +66,7 @@ def _project(
     bases: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Write to each row of (2, 5) `out` a canvas coordinate, and its slopes by x, y, z and spread."""
+    """Each row of (2, 5) `out` gets a canvas coordinate and its slopes by x, y, z and spread."""
     flat = x * x + y * y + 1e-18
     length = flat + z * z
     s = np.arctan2(np.sqrt(flat), z) / np.sqrt(flat)
@@ -185,7 +185,7 @@ def _add_sighting(
     cross: np.ndarray,
     normal: np.ndarray,
 ) -> None:
-    """Add the first `count` columns and the miss to `normal`, and their ties to the corner to `cross`."""
+    """Add `count` columns and the miss to `normal`, and their ties with the corner to `cross`."""
     index[count], rows[0, count], rows[1, count] = len(normal) - 1, rows[0, MISS], rows[1, MISS]
     _add_squares(rows, index, count + 1, weight, normal)
     for j in range(3):

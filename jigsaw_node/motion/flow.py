@@ -26,7 +26,9 @@ class TurnedFlow:
 
     def fit(self, before: np.ndarray, after: np.ndarray, noise: float) -> np.ndarray:
         """Coefficients, as from `fit_flow`."""
-        turn = best_turn(*(from_equidistant(points * self._spread) for points in (before, after)))
+        turn = best_turn(
+            from_equidistant(before * self._spread), from_equidistant(after * self._spread)
+        )
         turned = self._solve @ (to_equidistant(self._rays @ turn.T) / self._spread - self._nodes)
         rest = fit_flow(before, after - _powers(before) @ turned, FROM_TURN, noise)[0]
         return rest + turned.T.reshape(rest.shape)

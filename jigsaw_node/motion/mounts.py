@@ -34,7 +34,7 @@ def _poses(trail: Trail, ticks: np.ndarray) -> Rotation:
 
 
 def paired_turns(one: list[Trail], other: list[Trail]) -> np.ndarray:
-    """(n, 7) rows of a tick and the rotation vector that each camera made from then, oldest first."""
+    """(n, 7) rows of a tick and each camera's rotation vector from then on, oldest first."""
     rows = [np.empty((0, 7))]
     for first in one:
         for second in other:

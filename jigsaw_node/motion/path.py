@@ -99,7 +99,7 @@ class Path:
 class Equations:
     """A path with its corners settled, and linearised there.
 
-    `normal` is the upper triangle over the path's `unknowns`, the warp if it is free, and the gradient.
+    `normal` is the upper triangle over the path's `unknowns`, the warp if free, and the gradient.
     """
 
     path: Path
@@ -160,7 +160,7 @@ class Equations:
 
 @dataclass(frozen=True)
 class Remainder:
-    """What a clip says of the warp once its path is eliminated, and the means to recover the path."""
+    """What a clip says of the warp once its path is eliminated, and the means to recover that."""
 
     information: np.ndarray
     gradient: np.ndarray

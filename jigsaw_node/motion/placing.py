@@ -183,24 +183,24 @@ def climb(
 
 
 def agreed_shift(
-    canvas: Canvas, one: np.ndarray, other: np.ndarray, wary: bool
+    canvas: Canvas, one: np.ndarray, other: np.ndarray, fine: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each signal's shift on the canvas, from the places that two halves of the frames gave it,
     and the error that remains. At each scale a shift is believed as far as the halves share it.
 
-    Strong parallax misleads both halves alike, so then the finest scale is left to the dyads.
+    Unless `fine`, the finest scale is left to the dyads.
     """
     bands = np.hstack([(one + other) / 2 - canvas.points, (one - other) / 2]).astype(np.float32)
     shift, left = np.zeros_like(canvas.points), np.zeros(len(bands), np.float32)
     for sigma in SCALES:
         wide = canvas.blur(bands, sigma)
         detail = bands - wide
-        own = np.square(detail) @ np.float32([[1, 0], [1, 0], [0, 1], [0, 1]])
+        own = np.square(detail) @ np.repeat(np.eye(2, dtype=np.float32), 2, 0)
         power, noise = canvas.blur(own, 2 * sigma + 1).T + 1e-9
         # One signal far from its place stands out from its surroundings, in both halves.
         noise = np.maximum(noise, own[:, 1] / 2)
         trust = np.clip(1 - noise / np.maximum(power, own[:, 0] - 3 * noise), 0, 1)
-        if not (wary and sigma == SCALES[0]):
+        if fine or sigma != SCALES[0]:
             shift += trust[:, None] * detail[:, :2]
         left, bands = left + noise, wide
     return shift + bands[:, :2], np.sqrt(left + bands[:, 2] ** 2 + bands[:, 3] ** 2)

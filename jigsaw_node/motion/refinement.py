@@ -18,10 +18,13 @@ MAX_FRAMES = 1024
 COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS = 12_000, 30_000, 130_000
 # The map is rough while this share of the signals still moves by more than a canvas pixel.
 ROUGH_SHARE = 0.01
-# A first fit whose error is over this share of the map's radius needs other motion, not more rounds.
+# A first fit whose error is over this share of the map's radius needs other motion.
 PROMISING = 0.06
 # More restless signals than this are a sign of noisy footage, not of a fold.
 STUCK_SHARE = 0.025
+# Strong parallax misleads both halves of the frames alike. If they also differ by more than this
+# many pixels, the dyads are the better guide to each signal's place among its neighbours.
+MUDDLED = 0.3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Refinement:
     motion: Motion
     error_deg: float
     rough: bool = False
+    muddled: bool = False
     unsure: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
 
@@ -49,18 +53,19 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
         placed = np.flatnonzero(sheet.placed)
         plan = _plan(level, len(placed), last)
         columns, before = sheet.signals[placed], sheet.positions[placed]
-        done = _try_survey(window, columns, before, last and last.motion, plan, sheet.rng)
+        done = _try_survey(window, columns, before, last.motion if last else None, plan, sheet.rng)
         if done is None:
             break
         sheet.positions[placed] = done.positions
         # A flap that was folded when the layout was first made never settles. It grows anew from
         # the rim of what has.
-        stuck = level >= 2 and done.restless.mean() < STUCK_SHARE
+        stuck = level >= 2 and plan.fine and done.restless.mean() < STUCK_SHARE
         restless = placed[done.restless & stuck]
         sheet.positions[restless] = np.nan
-        moved = sheet.mend(sheet.spacing())[1]
-        if level and parallax(done.motion.trails) > STRONG_PARALLAX:
-            sheet.descend(steps=16)
+        spacing = sheet.spacing()
+        moved = sheet.mend(spacing)[1]
+        if level and not plan.fine:
+            sheet.descend(smoothing=4)
 
         scatter_deg, change_deg = np.degrees(done.scatter), _difference_deg(before, done.positions)
         settled_deg = float(np.hypot(done.motion.error_deg, scatter_deg))
@@ -69,8 +74,13 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
             settled_deg + change_deg / 2,
             done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
         )
+        muddled = parallax(
+            done.motion.trails
+        ) > STRONG_PARALLAX and done.scatter > MUDDLED * spacing * np.sqrt(
+            max(len(placed) / plan.pixels, 1)
+        )
         last = found = Refinement(
-            done.motion, error_deg, rough, np.concatenate([moved, sheet.signals[restless]])
+            done.motion, error_deg, rough, muddled, np.concatenate([moved, sheet.signals[restless]])
         )
         radius_deg = np.degrees(np.hypot(*done.positions.T).mean())
         if level == 0 and not eager and done.motion.error_deg > PROMISING * radius_deg:
@@ -90,7 +100,7 @@ def audit(window: Window, sheet: Sheet, rays: np.ndarray, last: Refinement) -> l
     done = _try_survey(
         window, columns, positions, Motion(miss=2 * last.motion.miss), plan, sheet.rng
     )
-    if done is None:
+    if done is None or not done.motion.telling:
         return []
     if _difference_deg(positions, done.positions) > 3 * (done.motion.error_deg + last.error_deg):
         return None
@@ -99,12 +109,14 @@ def audit(window: Window, sheet: Sheet, rays: np.ndarray, last: Refinement) -> l
 
 
 def _plan(level: int, signals: int, last: Refinement | None) -> Round:
-    bold = last is None or last.rough
+    bold, clear = last is None or last.rough, last is not None and not last.muddled
     # A small sensor is drawn larger than life, since interpolation blurs by a canvas pixel.
     fine = min(max(signals, min(2 * signals, 40_000)), FINE_PIXELS)
     if level >= 2:
-        return Round(fine, 8, 384, bold)
-    return Round(min(MIDDLE_PIXELS if level else COARSE_PIXELS, fine), 4 + 2 * level, 192, bold)
+        return Round(fine, 8, 384, bold, clear)
+    return Round(
+        min(MIDDLE_PIXELS if level else COARSE_PIXELS, fine), 4 + 2 * level, 192, bold, clear
+    )
 
 
 def _try_survey(

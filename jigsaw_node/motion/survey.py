@@ -14,7 +14,7 @@ from .bundle import Bundle, fit_moving, fit_turning, try_moving
 from .canvas import Canvas, look_up
 from .clip import Clip, cut_clips
 from .flow import image_frame
-from .tracking import Tracks, track
+from .tracking import RADIUS, Tracks, track
 from .trail import Trail
 from .uncertainty import parallax, warp_error_deg
 from .warp import SHUTTER, USUAL_SPREAD, WarpGrid
@@ -35,6 +35,9 @@ RESTLESS = 2.0
 PARALLAX_GAIN, FIRST_PARALLAX_GAIN = 0.8, 0.6
 # The miss to expect of a map that has not been fitted yet, in image radii.
 FIRST_NOISE = 0.02
+# A fit whose corners miss by less than this, in image radii, has the shape right.
+RIGID_MISS = 0.004
+TELLING_TURN_DEG = 45.0
 # Less parallax than this is the tracker's noise; more than this spoils a smooth flow.
 FAINT_PARALLAX, STRONG_PARALLAX = 0.008, 0.2
 
@@ -54,6 +57,17 @@ class Motion:
     shutter: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
     miss: float = 0.0
     error_deg: float = 0.0
+
+    @property
+    def rigid(self) -> bool:
+        """Whether the whole picture moved as one scene would."""
+        return self.miss < RIGID_MISS
+
+    @property
+    def telling(self) -> bool:
+        """Whether it can speak against a calibration. A fixed camera's fit says anything at all."""
+        turned = sum(np.linalg.norm(trail.turns, axis=1).sum() for trail in self.trails)
+        return self.rigid and bool(np.degrees(turned) > TELLING_TURN_DEG)
 
 
 @dataclass(frozen=True)
@@ -84,12 +98,14 @@ class Round:
         cells: Of the warp, across the canvas.
         frames: On which signals are placed; with none, only the warp is fitted.
         bold: Whether signals may be far from their places.
+        fine: Whether they are placed one by one, or only moved along with those around them.
     """
 
     pixels: int
     cells: int
     frames: int
     bold: bool
+    fine: bool = True
 
 
 def survey(
@@ -122,7 +138,7 @@ def survey(
         if sum(map(len, slots)) < MIN_PLACED_ON:
             return None
         shift, scatter = _place(
-            window, columns, canvas, predicted, np.concatenate(slots), bold, wary
+            window, columns, canvas, predicted, np.concatenate(slots), bold, plan.fine
         )
         leapt, drift = float((np.hypot(*shift.T) > 1).mean()), canvas.smooth(shift, 2.5)
         points = points + shift
@@ -149,7 +165,7 @@ def survey(
         bundle.trails,
         bundle.lens[SHUTTER].reshape(2, 2) / [[spread], [spread**3]],
         bundle.miss,
-        warp_error_deg(bundle, ideal[:: max(len(ideal) // 400, 1)], rng),
+        warp_error_deg(bundle, ideal[:: max(len(ideal) // 400, 1)], RADIUS / radius, rng),
     )
     return Survey(
         (ideal * spread).astype(np.float32),
@@ -167,9 +183,9 @@ def _place(
     predicted: tuple[np.ndarray, ...],
     slots: np.ndarray,
     bold: bool,
-    wary: bool,
+    fine: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Place the signals twice over. Runs of frames go to each half, so that they see different things."""
+    """Place the signals twice. Each half gets runs of frames, so that they see different things."""
     half = np.arange(len(slots)) * 8 // len(slots) % 2
     images = [image for part in predicted for image in part]
     outside = (ndimage.distance_transform_edt(canvas.inside == 0).ravel() - 1.5).clip(0)
@@ -180,7 +196,7 @@ def _place(
         foretold.scale[:] *= 1 - OUTSIDE_COST * outside
         signals = gather_plain(window.history.brightness, slots[half == k], columns)
         places.append(placing.climb(signals, foretold, canvas.points, canvas.inside.shape, bold))
-    return placing.agreed_shift(canvas, places[0], places[1], wary)
+    return placing.agreed_shift(canvas, places[0], places[1], fine)
 
 
 def _fit(
@@ -195,8 +211,8 @@ def _fit(
             axes = np.eye(3)
             axes[:2, :2] = turn.T
             trails = [trail.in_axes(axes) for trail in known.trails]
-            if np.radians(known.error_deg) > 0.25 * spread:
-                # The last fit learned nothing of the field of view, and may have led the paths astray.
+            if np.radians(known.error_deg) > 0.1 * spread and spread < 0.6 * USUAL_SPREAD:
+                # A narrow view hides paths that are in a false minimum, so such fits shrink it.
                 lens, trails = grid.start(USUAL_SPREAD), []
             return fit_moving(clips, grid, lens, trails, noise)
     turning = fit_turning(clips, grid, lens, noise)

@@ -12,14 +12,20 @@ from .trail import Trail
 CORRELATED = 3.0
 # Allowing for parallax removes most of its pull on the field of view. This share may remain.
 PARALLAX_LEFT = 0.2
+# A patch averages over the image's curving flow, which narrows the view by this times its
+# squared radius. That shows on sensors of a few thousand pixels.
+PATCH_BIAS = 0.5
 DRAWS = 12
 # Each turn, its axis, and the degrees of it, there and back, that pin the lens down.
 TURNS = (("pan", 1, 90), ("tilt", 0, 90), ("roll", 2, 45))
 
 
-def warp_error_deg(bundle: Bundle, ideal: np.ndarray, rng: np.random.Generator) -> float:
+def warp_error_deg(
+    bundle: Bundle, ideal: np.ndarray, patch: float, rng: np.random.Generator
+) -> float:
     """Expected mean error of the rays at `ideal` places: the larger of what the clips' quarrels
-    and what their equations suggest, with the bias that parallax may leave."""
+    and what their equations suggest, with the bias that parallax may leave, and that of
+    tracking with patches `patch` image radii in radius."""
     grid, lens = bundle.grid, bundle.lens
     rays = from_equidistant(ideal * lens[0])
 
@@ -39,7 +45,8 @@ def warp_error_deg(bundle: Bundle, ideal: np.ndarray, rng: np.random.Generator) 
         linalg.cholesky(normal), rng.standard_normal((len(lens), DRAWS))
     ).T
     textbook = np.mean([effect_deg(draw) for draw in draws]) * max(bundle.miss / MAX_SIGMA, 1)
-    bias = effect_deg(grid.start(PARALLAX_LEFT * min(parallax(bundle.trails), 1) * lens[0]))
+    narrowing = PARALLAX_LEFT * min(parallax(bundle.trails), 1) + PATCH_BIAS * patch**2
+    bias = effect_deg(grid.start(narrowing * lens[0]))
     return float(np.hypot(max(quarrel, CORRELATED * textbook), bias))
 
 

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 from engine_support import calibrated_map, feed, film
+from scipy.ndimage import gaussian_filter
 
 from jigsaw_node import Calibrator, InputError
 from jigsaw_node.errors import ShapeChangedError
@@ -80,6 +81,24 @@ def test_a_camera_that_sees_nothing_new_loses_nothing(running, event):
     assert watched(running, frames) == {"calibrated"}
     assert running.pixel_map().rays is before.rays
     assert not running.report().moving
+
+
+@pytest.mark.parametrize("moving_columns", [16, 48])
+def test_a_fixed_camera_on_a_partly_moving_scene_in_changing_light_loses_nothing(moving_columns):
+    frames, rng = film(1200).cameras[0], np.random.default_rng(0)
+    calibrator = feed(Calibrator(resume=calibrated_map(), half_life=64), frames[400:560])
+    for t in range(1500):
+        scene = frames[559].astype(float)
+        scene[:, :moving_columns] = gaussian_filter(rng.normal(128, 250, scene.shape), (2, 2, 0))[
+            :, :moving_columns
+        ]
+        light = 0.85 + 0.15 * np.sin(t / 9)
+        calibrator.update(rng.normal(scene * light, 2).clip(0, 255).astype(np.uint8))
+    calibrator.finish()
+    found = calibrator.pixel_map()
+    assert (found.state, found.epoch) == ("calibrated", 0)
+    assert found.valid.mean() > 0.97
+    assert ray_error_deg(found.rays, calibrated_map().rays) < 0.05
 
 
 def test_a_frame_of_another_shape_is_refused_and_nothing_is_lost(running):
