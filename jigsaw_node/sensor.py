@@ -12,7 +12,7 @@ BLOCK = 64
 MIN_FRAMES = 16
 # Solves come as the evidence doubles, but a person waving a camera waits no longer than PATIENCE.
 FIRST_SOLVE, PATIENCE = 128, 384
-# Once calibrated, solves grow this far apart, and quick audits stand in for them.
+# Once calibrated, solves are this far apart, and quick audits stand in for them.
 MAX_REST = 16_384
 AUDIT_EVERY, AUDIT_FRAMES = 384, 94
 # So few suspects are not worth the history of the rest: they wait until it has moved on.
@@ -96,10 +96,10 @@ class Sensor:
         seen = count - self.since
         growing = seen < 2 * length
         solver.solve(window, growing, self._watch is None, final)
-        rest = max(PATIENCE, length // 8)
-        if solver.calibration is not None and seen >= EARNEST_FRAMES:
+        rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
+        if solver.estimate.state == "calibrated" and seen >= EARNEST_FRAMES:
             rest = MAX_REST
         elif solver.sound and not growing:
             rest = max(rest, length)
-        self._next_solve = count + min(max(seen, FIRST_SOLVE), rest)
+        self._next_solve = count + rest
         self._watch = Watch(solver.sheet.dyads) if solver.sheet and solver.sound else None

@@ -49,7 +49,7 @@ class Solver:
         self._belief = None if start is None else start.positions
         # A pinned shape came from the user or from motion, so correlations cannot better it.
         self._pinned = start is not None
-        self._doubted = False
+        self._doubted, self._early = False, True
         self._score = 0.0
         self._refinement: Refinement | None = None
         self._glimpse: list[Trail] = []
@@ -126,7 +126,9 @@ class Solver:
 
     def _start_afresh(self, window: Window, final: bool) -> bool:
         """Lay the signals out from nothing. A sound map gives way only to another that is sound."""
-        hope = self._score + 0.05 if self.sound else 0 if final else SOUND + 0.05
+        # A very large sensor is not worth laying out in full on a few frames and a poor sample.
+        self._early = len(window) < EARNEST_FRAMES // 2 and not final
+        hope = self._score + 0.05 if self.sound else SOUND + 0.05 if self._early else 0
         fresh = Sheet.discover(window, self._dims, self._half_life, hope, self._rng)
         if fresh is None:
             return False
@@ -181,9 +183,9 @@ class Solver:
     def _conclude(self) -> None:
         sheet = self.sheet
         if sheet is None:
-            self.estimate = Estimate(
-                "learning", self.estimate.positions, *advice.nothing(self._trackable)
-            )
+            camera = self._trackable
+            told = advice.learning(0.2, camera) if self._early else advice.nothing(camera)
+            self.estimate = Estimate("learning", self.estimate.positions, *told)
             return
         positions, doubt = (
             sheet.by_signal(sheet.positions),

@@ -43,17 +43,17 @@ class History:
     def add(self, signals: np.ndarray, tick: int, command: int | None = None) -> None:
         """Store (signals, channels) values. `tick` counts all frames, skipped ones too."""
         slot = self.count % self.slots
-        image = np.ascontiguousarray(
-            signals if self.dtype == np.uint8 else self._scaled(signals), self.dtype
-        )[None]
-        if self.tints:
-            mean = np.full((1, self.tints + 1), 1 / (self.tints + 1))
-            cv2.transform(image, mean, self.brightness[slot : slot + 1])
-            if self.count % 2 == 0:
-                mixture = self._tint_mixture(self.count // 2 % self.tints)
-                cv2.transform(image, mixture, self.tint[slot // 2][None])
-        else:
-            self.brightness[slot] = image[0, :, 0]
+        values = signals if self.dtype == np.uint8 else self._scaled(signals)
+        planes = cv2.split(np.ascontiguousarray(values, self.dtype)[None])
+        mean = planes[0]
+        for n, plane in enumerate(planes[1:], 2):
+            mean = cv2.addWeighted(mean, 1 - 1 / n, plane, 1 / n, 0)
+        self.brightness[slot] = mean
+        if self.tints and self.count % 2 == 0:
+            tint, middle = self.count // 2 % self.tints, 128 * (self.dtype == np.uint8)
+            self.tint[slot // 2] = cv2.addWeighted(
+                planes[tint + (tint > 0)], 1, planes[1], -1, middle
+            )
         self.ticks[slot] = tick
         self.commands[slot] = NO_COMMAND if command is None else command
         self.count += 1
@@ -64,11 +64,6 @@ class History:
             self._unit = float(np.abs(signals[np.isfinite(signals)].astype(float)).max(initial=0))
         with np.errstate(over="ignore"):
             return (signals / (self._unit or 1)).astype(np.float32)
-
-    def _tint_mixture(self, tint: int) -> np.ndarray:
-        mixture = np.zeros((1, self.tints + 2))
-        mixture[0, [tint + (tint > 0), 1, -1]] = 1, -1, 128 * (self.dtype == np.uint8)
-        return mixture
 
     def window(self, start: int = 0, stop: int | None = None) -> "Window":
         """The frames from number `start` up to `stop`, as far as they are still held."""

@@ -186,10 +186,11 @@ class Sheet:
         """Take away the places of signals that are only noise beside their partners."""
         self.positions[~self._related(slice(None), 1)[:, 0]] = np.nan
 
-    def descend(self, smoothing: int = 0, steps: int = 36) -> None:
+    def descend(self, smoothing: int = 0, steps: int = 36, hold: bool = False) -> None:
         """Process 2, on the dyads that the map does not contradict.
 
         `smoothing` steps first draw each locator among its partners, which undoes small tangles.
+        `hold` keeps the overall shape as it is.
         """
         dims, placed = self.positions.shape[1], self.placed
         used = np.s_[:, : max(8 * dims, 16) if len(placed) > LARGE else None]
@@ -204,6 +205,9 @@ class Sheet:
             positions = descend(positions, partner, np.zeros_like(a), weight, smoothing, 0)
             unit = np.median((lengths(positions, partner) / a)[::17][weight[::17] > 0])
         positions = descend(positions, partner, a * unit, weight, steps)
+        if hold:
+            drift = positions - np.nan_to_num(self.positions)
+            positions -= descend(drift, partner, np.zeros_like(a), weight, steps // 2, 0)
         self.positions = np.where(placed[:, None], positions, np.float32(np.nan))
 
     def _contradicted(self, spacing: float) -> np.ndarray:

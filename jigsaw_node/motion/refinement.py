@@ -65,7 +65,7 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
         spacing = sheet.spacing()
         moved = sheet.mend(spacing)[1]
         if level and not plan.fine:
-            sheet.descend(smoothing=4)
+            sheet.descend(smoothing=4, hold=True)
 
         scatter_deg, change_deg = np.degrees(done.scatter), _difference_deg(before, done.positions)
         settled_deg = float(np.hypot(done.motion.error_deg, scatter_deg))
