@@ -13,7 +13,7 @@ from .assembly import Assembly
 from .baseline import PaperSensor
 from .camera import Camera, SizeChoice
 from .core.gate import Gate
-from .core.history import MAX_FRAMES, History
+from .core.history import MAX_FRAMES, MIN_FRAMES, History
 from .errors import InputError
 from .estimate import Estimate
 from .head import Head
@@ -189,7 +189,8 @@ class Calibrator:
     def _take(self, k: int, signals: np.ndarray, command: int | None) -> None:
         if k not in self._sensors:
             rng = np.random.default_rng([self._seed, k])
-            history = History(signals, int(4 * self._half_life) if self._half_life else MAX_FRAMES)
+            remembered = max(int(4 * (self._half_life or MAX_FRAMES)), MIN_FRAMES)
+            history = History(signals, remembered)
             self._gates[k] = Gate(len(signals), history.dense, rng)
             sensor = self._kind(
                 history, self._dims, self._half_life or history.length, self._starts[k], rng

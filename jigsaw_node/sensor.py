@@ -62,12 +62,12 @@ class Sensor:
             self._audit(self.history.window(self._audited, count))
 
     def _fold(self, watch: Watch) -> None:
-        """Process 1, on the next block. If the solver has fallen a ring behind, it skips ahead."""
+        """Process 1, on the next block. If the solver has fallen far behind, it skips ahead."""
         sheet, history = self._solver.sheet, self.history
         assert sheet is not None
-        start = max(self._folded, history.count - history.length)
+        start = max(self._folded, history.count - history.length // 2)
         self._folded = start + BLOCK
-        block = gather(Window(history, np.arange(start, self._folded)), sheet.signals, sheet.recipe)
+        block = gather(history.window(start, self._folded), sheet.signals, sheet.recipe)
         suspect = watch.fold(block, 0.5 ** (BLOCK / self._half_life)) & sheet.placed
         # On a small array one long touch, or one blink, looks the same as a changed wire.
         if history.dense and suspect.any():

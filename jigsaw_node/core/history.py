@@ -68,7 +68,8 @@ class History:
     def window(self, start: int = 0, stop: int | None = None) -> "Window":
         """The frames from number `start` up to `stop`, as far as they are still held."""
         stop = self.count if stop is None else stop
-        return Window(self, np.arange(max(start, self.count - self.length, 0), stop))
+        numbers = np.arange(max(start, self.count - self.length, 0), stop)
+        return Window(self, numbers, self.ticks[numbers % self.slots])
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Window:
 
     history: History
     numbers: np.ndarray
+    ticks: np.ndarray
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -85,12 +87,12 @@ class Window:
     def slots(self) -> np.ndarray:
         return self.numbers % self.history.slots
 
-    @property
-    def ticks(self) -> np.ndarray:
-        return self.history.ticks[self.slots]
-
     def part(self, which: slice | np.ndarray) -> "Window":
-        return Window(self.history, self.numbers[which])
+        return Window(self.history, self.numbers[which], self.ticks[which])
+
+    def remaining(self) -> "Window":
+        """Without the frames that have left the ring while a long solve went on."""
+        return self.part(self.numbers >= self.history.count - self.history.length)
 
     def channels(self, most: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For brightness and each tint: its ring, evenly spread slots in it, and their ages.

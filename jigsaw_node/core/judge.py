@@ -30,7 +30,7 @@ def soundness(
     placed = np.flatnonzero(np.isfinite(positions[:, 0]))
     asked = placed if among is None else among[np.isfinite(positions[among, 0])]
     best = min(max(4 * positions.shape[1], 8), (len(placed) - 1) // 2, strongest.shape[1])
-    if best < 2 or not len(asked):
+    if best < 4 or not len(asked):
         return 0.0
     asked = asked[:: max(len(asked) // ASKED, 1)]
     tree = KDTree(positions[placed], balanced_tree=False, compact_nodes=False)

@@ -7,7 +7,7 @@ from .descent import descend
 from .distances import AbCurve
 from .dyads import DYADS, Dyads, correlate
 from .history import Window
-from .judge import soundness
+from .judge import by_halves, soundness
 from .samples import Recipe, gather
 
 # Dyads of each locator that are replaced after each block.
@@ -52,11 +52,17 @@ class PaperSheet:
 
     def judge(self, window: Window) -> tuple[float, np.ndarray]:
         """Soundness, and which signals change. Its own dyads would flatter the map."""
-        samples = gather(window, self._everyone, self._recipe(window))
-        polled = self._rng.permutation(self._everyone)[:POLLED]
+        recipe = self._recipe(window)
+        samples = gather(window, self._everyone, recipe)
+        polled = self._rng.permutation(self._everyone)[: POLLED if window.history.dense else None]
         best = Dyads.empty(samples, self.positions.shape[1])
         best.search(samples, polled, self._everyone)
-        return soundness(self.positions, best.partner, polled), samples.scale > 0
+        score = soundness(self.positions, best.partner, polled)
+        if not window.history.dense:
+            score = min(
+                score, by_halves(self.positions, best, window, self._everyone, recipe, self._rng)
+            )
+        return score, samples.scale > 0
 
     def _recipe(self, window: Window) -> Recipe:
         return Recipe(np.eye(window.history.tints + 1)[0], False, self._half_life)

@@ -50,7 +50,7 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
     window = window.part(slice(-MAX_FRAMES, None))
     first, found = 0 if last is None else 2 - last.rough, None
     for level in range(first, first + (6 if eager else 3)):
-        placed = np.flatnonzero(sheet.placed)
+        window, placed = window.remaining(), np.flatnonzero(sheet.placed)
         plan = _plan(level, len(placed), last)
         columns, before = sheet.signals[placed], sheet.positions[placed]
         done = _try_survey(window, columns, before, last.motion if last else None, plan, sheet.rng)

@@ -1,6 +1,6 @@
 """One round of process 4: draw, track, place each signal, and fit the warp."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
@@ -38,6 +38,9 @@ FIRST_NOISE = 0.02
 # A fit whose corners miss by less than this, in image radii, has the shape right.
 RIGID_MISS = 0.004
 TELLING_TURN_DEG = 45.0
+# Under strong parallax a warped map fits best with a shrunken field of view. So rounds with up
+# to this many cells hold it, this firmly, at the usual.
+HELD_CELLS, HELD_SPREAD = 6, 1e-3
 # Less parallax than this is the tracker's noise; more than this spoils a smooth flow.
 FAINT_PARALLAX, STRONG_PARALLAX = 0.008, 0.2
 
@@ -117,6 +120,8 @@ def survey(
     rng: np.random.Generator,
 ) -> Survey | None:
     """Improve the `positions` of signals `columns`. None if the picture cannot be tracked."""
+    if len(window) < MIN_CLIP_FRAMES:
+        return None
     canvas = Canvas(positions, columns, plan.pixels, window)
     centre, radius = image_frame(canvas.inside.shape)
     spread = USUAL_SPREAD if known is None else radius / canvas.scale
@@ -156,6 +161,8 @@ def survey(
     cells = min(plan.cells, MOVING_CELLS) if moving else plan.cells
     across, down = np.maximum(np.rint(cells * centre / radius), 2).astype(int)
     grid = WarpGrid((across, down), (extent[0], extent[1]))
+    if known is not None and wary and plan.cells <= HELD_CELLS:
+        grid = replace(grid, spread_doubt=HELD_SPREAD)
     bundle = _fit(clips, grid, spread, known, canvas.turn)
 
     nodes = (4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2)) - centre) / radius
@@ -223,4 +230,6 @@ def _fit(
     if gain > (FIRST_PARALLAX_GAIN if known is None else PARALLAX_GAIN):
         return turning
     # With strong parallax the fit of a turn says nothing about the lens.
+    if gain < 0.5 and known is None:
+        grid = replace(grid, spread_doubt=HELD_SPREAD)
     return fit_moving(clips, grid, turning.lens if gain > 0.5 else lens, [], noise)

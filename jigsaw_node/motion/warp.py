@@ -28,6 +28,7 @@ class WarpGrid:
 
     cells: tuple[int, int]
     extent: tuple[float, float]
+    spread_doubt: float = SPREAD_DOUBT
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,6 +88,6 @@ class WarpGrid:
         for mode in ((one, 0 * one), (0 * one, one), (x, y), (-y, x)):
             vector = np.stack(mode, -1).ravel()
             knots += 1e6 * np.outer(vector, vector) / (vector @ vector) ** 2
-        prior = np.diag([SPREAD_DOUBT**-2, 4, 4, 100, 100, *np.zeros(len(knots))])
+        prior = np.diag([self.spread_doubt**-2, 4, 4, 100, 100, *np.zeros(len(knots))])
         prior[1 + SHUTTER_TERMS :, 1 + SHUTTER_TERMS :] = knots
         return prior

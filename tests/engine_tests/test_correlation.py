@@ -116,6 +116,15 @@ def test_the_history_keeps_the_latest_frames_only():
     )
 
 
+def test_a_window_outlives_the_frames_that_overtake_it():
+    history = remembered(np.zeros((100, 8)), max_frames=100)
+    window = history.window()
+    for tick in range(100, 140):
+        history.add(np.zeros((8, 1)), tick)
+    assert list(window.ticks) == list(range(100))
+    assert list(window.remaining().ticks) == list(range(40, 100))
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_the_search_finds_nearly_every_best_partner(seed):
     rng = np.random.default_rng(seed)

@@ -91,10 +91,11 @@ def test_two_sparse_binary_patches_become_one_skin():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_unrelated_signals_are_never_called_a_map(seed):
+@pytest.mark.parametrize("method", ["fast", "paper"])
+def test_unrelated_signals_are_never_called_a_map(seed, method):
     rng = np.random.default_rng(seed)
     noise = rng.normal(
         size=(int(rng.integers(20, 900)), int(rng.choice([1, 3, 6, 12, 16, 30, 200])))
     )
-    calibrator = learn(noise.cumsum(0) if seed % 2 else noise, dims=1 + seed % 3)
+    calibrator = learn(noise.cumsum(0) if seed % 2 else noise, dims=1 + seed % 3, method=method)
     assert calibrator.pixel_map().state == "learning"
