@@ -69,5 +69,5 @@ class PaperSheet:
 
     def _others(self, place: np.ndarray, reach: int, count: int) -> np.ndarray:
         """`count` random places within `reach` of each place, but never the place itself."""
-        steps = self._rng.integers(1, min(reach, len(place)), (len(place), count))
+        steps = self._rng.integers(1, max(min(reach, len(place)), 2), (len(place), count))
         return (place[:, None] + steps * self._rng.choice([-1, 1], steps.shape)) % len(place)

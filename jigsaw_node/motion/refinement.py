@@ -111,7 +111,7 @@ def audit(window: Window, sheet: Sheet, rays: np.ndarray, last: Refinement) -> l
 def _plan(level: int, signals: int, last: Refinement | None) -> Round:
     bold, clear = last is None or last.rough, last is not None and not last.muddled
     # A small sensor is drawn larger than life, since interpolation blurs by a canvas pixel.
-    fine = min(max(signals, min(2 * signals, 40_000)), FINE_PIXELS)
+    fine = min(max(signals, min(2 * signals, 40_000), COARSE_PIXELS), FINE_PIXELS)
     if level >= 2:
         return Round(fine, 8, 384, bold, clear)
     return Round(

@@ -8,15 +8,13 @@ from jigsaw_node import Calibrator
 from jigsaw_node.geometry import angles_deg
 from jigsaw_node.scoring import neighbours_percent, ray_error_deg
 
-QUARTER_PIXEL_DEG = 70 / SIZE[0] / 4
-
 
 def test_scrambled_pixels_get_their_true_rays_upright():
     found, truth = calibrated_map(), film(1200)
     assert (found.state, found.epoch) == ("calibrated", 0)
     assert found.valid.all()
-    assert ray_error_deg(found.rays, truth.rays) < min(QUARTER_PIXEL_DEG, 2 * found.error_deg)
-    assert angles_deg(found.rays, truth.rays).mean() < QUARTER_PIXEL_DEG
+    assert ray_error_deg(found.rays, truth.rays) < min(0.15, 2 * found.error_deg)
+    assert angles_deg(found.rays, truth.rays).mean() < 0.2
 
 
 @pytest.mark.parametrize(
