@@ -2,6 +2,7 @@
 
 import numpy as np
 
+# Signals watched: enough to know a frame's change to within a few percent.
 PROBES = 1024
 # A frame must differ from the last one taken by this share of the signals' usual variance.
 # On a camera that is a shift of about half a pixel.

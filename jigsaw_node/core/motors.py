@@ -8,12 +8,12 @@ import numpy as np
 
 from .history import NO_COMMAND, Window
 
-MIN_MOVES = 8
-MAX_MOVES = 96
+# Fewer moves than the first match anything, and more than the second add only time.
+MIN_MOVES, MAX_MOVES = 8, 96
+# A command lies among this many signals.
 DYADS = 4
-# The best match must beat those of signals elsewhere, here the 100th best, by this factor in b.
-DISTINCT = 2.0
-RIVAL_SHARE = 0.02
+# The best match must beat, by this factor in b, the one that is this far down the ranking.
+DISTINCT, RIVAL_SHARE = 2.0, 0.02
 
 
 def pair_commands(

@@ -14,12 +14,16 @@ from .flow import FROM_REST, fit_flow, image_frame
 
 # Larger canvases are tracked at half their size, which is as accurate and quicker.
 MAX_PIXELS = 110_000
-CORNERS = 130
-RADIUS = 5
+# Corners followed at once, and their patches' radius in pixels. More of either gains little.
+CORNERS, RADIUS = 130, 5
 SIDE = 2 * RADIUS + 1
+# A track ends when its patch correlates less than this with the first.
 MIN_LIKENESS = 0.8
-# Pixels from the image's flow. Past this, Lucas-Kanade has more likely failed than found parallax.
+# A weaker corner than this, by OpenCV's least eigenvalue, is the sensor's noise.
+MIN_STRENGTH = 1.5e-4
+# This many radii from the image's flow, Lucas-Kanade has more likely failed than found parallax.
 STRAY = 0.06
+# With fewer corners than this carried over, the picture has been lost.
 MIN_CORNERS = 8
 _LUCAS_KANADE = {"winSize": (11, 11), "maxLevel": 3, "criteria": (3, 8, 0.05)}
 
@@ -117,9 +121,6 @@ def _corners(frame: np.ndarray, core: np.ndarray, taken: np.ndarray, gap: float)
         chosen // columns * side + best[chosen] // side,
     )
     return np.column_stack([x, y]).astype(float)
-
-
-MIN_STRENGTH = 1.5e-4
 
 
 def _patches(frame: np.ndarray, inside: np.ndarray, points: np.ndarray) -> np.ndarray:
