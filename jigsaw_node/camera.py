@@ -54,6 +54,13 @@ class Camera:
             )
         return frame.reshape(self.signals, -1)
 
+    def check_size(self, frame: np.ndarray | None, size: SizeChoice) -> None:
+        """Refuse a frame that would describe another camera. None, for no frame, passes."""
+        if frame is not None and (now := Camera.for_frame(self.name, frame, size)) != self:
+            raise ShapeChangedError(
+                f"{self.name} had {self.describe()}, and now has {now.describe()}"
+            )
+
     def describe(self) -> str:
         binned = self.working_size != self.source_size and self.working_size
         whole = _describe(self.source_size or (self.signals,))

@@ -46,11 +46,7 @@ def check_resumable(
             f" dimensions, not {len(frames)} in {dims}"
         )
     for camera, frame in zip(earlier.cameras, frames, strict=True):
-        now = camera if frame is None else Camera.for_frame(camera.name, frame, size)
-        if now != camera:
-            raise ShapeChangedError(
-                f"{camera.name} had {camera.describe()}, and now has {now.describe()}"
-            )
+        camera.check_size(frame, size)
     return earlier.cameras
 
 

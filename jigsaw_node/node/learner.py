@@ -155,12 +155,7 @@ class Learner:
     def _check_sizes(self, moment: Moment) -> None:
         """Stricter than the engine, which takes a frame of the working size for a binned one."""
         for known, frame in zip(self._cameras, moment.frames, strict=False):
-            if frame is not None:
-                found = Camera.for_frame(known.name, frame, self._engine.get("size"))
-                if found != known:
-                    raise ShapeChangedError(
-                        f"{known.name} had {known.describe()}, and now has {found.describe()}"
-                    )
+            known.check_size(frame, self._engine.get("size"))
 
     def _refuse(self, error: InputError) -> None:
         self.refused, self._misfits, self._has_gap = self.refused + 1, self._misfits + 1, True
