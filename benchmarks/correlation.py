@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from jigsaw_node.core import dyads, kernels
+from jigsaw_node.core import dyads, threads
 from jigsaw_node.core.history import History
 from jigsaw_node.core.samples import Recipe, gather
 from jigsaw_node.geometry import pixel_grid
@@ -19,10 +19,10 @@ PACKED_MULTIPLY_ADD = re.compile(r"\b(v?pmadd\w+|vpdp\w+|[su]dot|[su]mlal2?)\b")
 
 
 def bandwidth(count: int) -> float:
-    """Bytes read and written in a second by a plain copy, on as many threads as the kernels use."""
+    """Bytes read and written in a second by a plain copy, on as many threads as the threads use."""
     source, target = np.ones(count, np.uint8), np.ones(count, np.uint8)
-    parts = [slice(*span) for span in kernels.spans(count, kernels.THREADS)]
-    copy = partial(kernels.each, lambda part: np.copyto(target[part], source[part]), parts)
+    parts = [slice(*span) for span in threads.spans(count, threads.THREADS)]
+    copy = partial(threads.each, lambda part: np.copyto(target[part], source[part]), parts)
     return 2 * count / best_s(copy, 5)
 
 
@@ -58,7 +58,7 @@ def report(films: list[np.ndarray], copy_bytes: int) -> None:
     rows = [kernel_row(frames, copied) for frames in films]
     show(
         f"The correlation kernel on blocks of {BLOCK} frames, against a copy that moves"
-        f" {copied / 1e9:.1f} GB/s on the same {kernels.THREADS} threads. Partners' rows mostly"
+        f" {copied / 1e9:.1f} GB/s on the same {threads.THREADS} threads. Partners' rows mostly"
         " come from the cache; the last column counts each array once. Packed multiply-adds in"
         f" its assembly: {', '.join(packed_instructions()) or 'none'}.",
         ["Size", "ms a frame", "Partners' rows, GB/s", "Memory traffic, GB/s"],

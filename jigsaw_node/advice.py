@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from .core.judge import SOUND
-from .motion.survey import STRONG_PARALLAX
+from .motion.camera_motion import STRONG_PARALLAX, missing_turns, parallax
 from .motion.trail import Trail
-from .motion.uncertainty import missing_turns, parallax
 
 ALL_TURNS = ("pan", "tilt", "roll")
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from . import advice
 from .assembly import Assembly
@@ -14,6 +13,7 @@ from .baseline import PaperSensor
 from .camera import Camera, SizeChoice
 from .core.gate import Gate
 from .core.history import MAX_FRAMES, MIN_FRAMES, History
+from .core.threads import own_threads_only
 from .errors import InputError
 from .estimate import Estimate
 from .head import Head
@@ -32,8 +32,6 @@ MIN_HALF_LIFE = 32
 STILL_AFTER = 15
 # Frames of commands between attempts to place them.
 MOTOR_PATIENCE = 256
-
-_POOLS = ThreadpoolController()
 
 
 class Calibrator:
@@ -219,8 +217,7 @@ class Calibrator:
                 return
 
     def _work(self, final: bool) -> None:
-        # The solver has its own threads, and those of the linear algebra would only spin.
-        with self._solving, _POOLS.limit(limits=1, user_api="blas"):
+        with self._solving, own_threads_only():
             changed = False
             for sensor in self._sensors.values():
                 before = sensor.estimate

@@ -58,13 +58,13 @@ class Sensor:
         if count >= self._next_solve or (final and count > self._finished):
             self._solve(self.history.window(self.since, count), final)
             self._finished = count if final else self._finished
-        elif self._watch is not None and self._solver.calibration is not None:
+        elif self._watch is not None and self.estimate.state == "calibrated":
             self._audit(self.history.window(self._audited, count))
 
     def _fold(self, watch: Watch) -> None:
         """Process 1, on the next block. If the solver has fallen far behind, it skips ahead."""
-        sheet, history = self._solver.sheet, self.history
-        assert sheet is not None
+        assert self._solver.belief is not None
+        sheet, history = self._solver.belief.sheet, self.history
         start = max(self._folded, history.count - history.length // 2)
         self._folded = start + BLOCK
         block = gather(history.window(start, self._folded), sheet.signals, sheet.recipe)
@@ -96,10 +96,11 @@ class Sensor:
         seen = count - self.since
         growing = seen < 2 * length
         solver.solve(window, growing, self._watch is None, final)
+        sound = solver.belief if solver.belief and solver.belief.sound else None
         rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
         if solver.estimate.state == "calibrated" and seen >= EARNEST_FRAMES:
             rest = MAX_REST
-        elif solver.sound and not growing:
+        elif sound and not growing:
             rest = max(rest, length)
         self._next_solve = count + rest
-        self._watch = Watch(solver.sheet.dyads) if solver.sheet and solver.sound else None
+        self._watch = Watch(sound.sheet.dyads) if sound else None

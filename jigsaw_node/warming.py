@@ -7,7 +7,7 @@ from .core import kernels
 from .core.history import History
 from .core.samples import Recipe, gather
 from .core.sheet import Sheet
-from .motion.survey import Round, survey
+from .motion.survey import Round, try_survey
 
 SIDE, FRAMES = 40, 56
 
@@ -41,7 +41,7 @@ def warm_up() -> None:
         sheet.descend(steps=1)
 
     lay_out()
-    survey(
+    try_survey(
         remember(np.uint8).window(), signals, grid, None, Round(SIDE * SIDE, 2, FRAMES, False), rng
     )
     kernels.UNCACHED.clear()

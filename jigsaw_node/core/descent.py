@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from .kernels import kernel, over_rows
+from .kernels import kernel
+from .threads import over_rows
 
 # The share of its last move that a locator repeats. It carries slow, wide corrections along.
 MOMENTUM = 0.6
+# Locators moved at once: their sums stay in the first-level cache.
+BLOCK = 1024
 
 
 def descend(
@@ -19,9 +22,9 @@ def descend(
     """Move every locator `steps` times by the weighted mean of h over its (N, K) dyads."""
     k = weight / np.maximum(weight.sum(1, keepdims=True), 1e-30)
     dyads = (
-        np.ascontiguousarray(partner, np.int32),
-        np.ascontiguousarray(a, np.float32),
-        np.ascontiguousarray(k, np.float32),
+        np.ascontiguousarray(partner.T, np.uint32),
+        np.ascontiguousarray(a.T, np.float32),
+        np.ascontiguousarray(k.T, np.float32),
     )
     now = np.array(positions.T, np.float32, order="C")
     other = now.copy()
@@ -33,12 +36,27 @@ def descend(
 
 def lengths(positions: np.ndarray, partner: np.ndarray) -> np.ndarray:
     """(N, K) g: each dyad's length on the map, NaN where an end has no place."""
-    squares = np.zeros(partner.shape, np.float32)
-    for x in np.ascontiguousarray(positions.T, np.float32):
-        apart = np.take(x, partner)
-        apart -= x[:, None]
-        squares += np.square(apart, out=apart)
-    return np.sqrt(squares, out=squares)
+    g = np.empty(partner.shape, np.float32)
+    x, partner = (
+        np.ascontiguousarray(positions, np.float32),
+        np.ascontiguousarray(partner, np.int32),
+    )
+    over_rows(_lengths, len(g), x, partner, g)
+    return g
+
+
+@kernel
+def _lengths(start: int, stop: int, x: np.ndarray, partner: np.ndarray, g: np.ndarray) -> None:
+    """Write the float32 g[i, k] from the float32 (N, D) `x`."""
+    for i in range(start, stop):
+        row = g[i]
+        for k in range(len(row)):
+            row[k] = 0
+        for d in range(x.shape[1]):
+            for k in range(len(row)):
+                row[k] += (x[i, d] - x[np.uint32(partner[i, k]), d]) ** 2
+        for k in range(len(row)):
+            row[k] = np.sqrt(row[k])
 
 
 @kernel
@@ -52,22 +70,33 @@ def _step(
     momentum: float,
     moved: np.ndarray,
 ) -> None:
-    """`moved` (D, N) holds the positions before `x`, and receives those after it. All float32."""
-    dims, width = x.shape[0], partner.shape[1]
-    apart = np.empty((dims, width), np.float32)
-    pull = np.empty(width, np.float32)
-    for i in range(start, stop):
-        for n in range(width):
-            pull[n] = 1e-12
-        for d in range(dims):
-            for n in range(width):
-                apart[d, n] = x[d, i] - x[d, np.uint32(partner[i, n])]
-            for n in range(width):
-                pull[n] += apart[d, n] * apart[d, n]
-        for n in range(width):
-            pull[n] = k[i, n] * (np.float32(1) - a[i, n] / np.sqrt(pull[n]))
-        for d in range(dims):
-            h = np.float32(0)
-            for n in range(width):
-                h -= pull[n] * apart[d, n]
-            moved[d, i] = x[d, i] + h + momentum * (x[d, i] - moved[d, i])
+    """`moved` (D, N) holds the positions before `x`, and receives those after it.
+
+    The dyads are (K, N), so that the sums run along the locators. All but `partner` is float32.
+    """
+    apart, pull = np.empty((len(x), BLOCK), np.float32), np.empty(BLOCK, np.float32)
+    for first in range(start, stop, BLOCK):
+        last = min(first + BLOCK, stop)
+        for d in range(len(x)):
+            here, after = x[d, first:last], moved[d, first:last]
+            for n in range(len(here)):
+                after[n] = here[n] + momentum * (here[n] - after[n])
+        for rank in range(len(partner)):
+            other, wanted, share = (
+                partner[rank, first:last],
+                a[rank, first:last],
+                k[rank, first:last],
+            )
+            for d in range(len(x)):
+                here = x[d, first:last]
+                for n in range(len(here)):
+                    apart[d, n] = x[d, other[n]]
+                for n in range(len(here)):
+                    apart[d, n] -= here[n]
+                    pull[n] = (pull[n] if d else np.float32(1e-12)) + apart[d, n] * apart[d, n]
+            for n in range(len(other)):
+                pull[n] = share[n] * (np.float32(1) - wanted[n] / np.sqrt(pull[n]))
+            for d in range(len(x)):
+                after = moved[d, first:last]
+                for n in range(len(after)):
+                    after[n] += pull[n] * apart[d, n]

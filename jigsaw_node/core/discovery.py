@@ -1,6 +1,5 @@
 """A first layout from nothing. No one recipe suits all footage, so a few compete."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,55 +7,85 @@ import numpy as np
 from . import selection
 from .distances import distances
 from .dyads import Dyads
-from .history import Window
+from .history import History, Window
 from .judge import soundness
 from .samples import Recipe, channel_gains, gather
 from .unfold import unfold
 
+# Larger sensors are unfolded from a sample this big. Half as many fold far more often.
+ANCHORS = 20_000
 # Ranks of trust to try in turn. Few dyads resist folds; many bridge the blocks of a codec.
 TRUST = (8, 14, 24)
-# An attempt this good is not worth another, and after one this poor no other will do.
+# An attempt this good is not worth another, and one this poor is no layout at all.
 GOOD_ENOUGH, HOPELESS = 0.85, 0.25
+# While better frames are still to come, the last winner need only do this well.
+PASSABLE = 0.7
+# Grey wins only where a codec has spoilt the tints, and then colour does worse than this.
+COLOURFUL = 0.6
 
 
 @dataclass(frozen=True)
 class Discovery:
-    """`score` is the layout's soundness times the share of the changing signals that it holds."""
+    """A layout of the first of `signals`, which hold all of the sensor's in a random order.
+
+    `score` is its soundness times the share of those that change which it holds.
+    """
 
     score: float
+    signals: np.ndarray
     positions: np.ndarray
     dyads: Dyads
     recipe: Recipe
 
 
-def discover_layout(
-    window: Window, signals: np.ndarray, dims: int, half_life: float, rng: np.random.Generator
-) -> Discovery | None:
-    """The best layout of `signals`, or None if too few of them change."""
-    best = None
-    for recipe in _recipes(window, half_life, rng):
-        samples = gather(window, signals, recipe)
-        dyads = selection.discover(samples, dims, rng)
+class Scout:
+    """Tries first the recipe that won last time."""
+
+    def __init__(self, dims: int, half_life: float, rng: np.random.Generator) -> None:
+        self._dims, self._half_life, self._rng = dims, half_life, rng
+        self._winner: str | None = None
+
+    def look(self, window: Window, thorough: bool) -> Discovery | None:
+        """The best layout, or None if the signals show none at all."""
+        signals, best = self._rng.permutation(window.history.signals), None
+        favourite = self._winner
+        for name in sorted(_recipes(window.history), key=lambda name: name != favourite):
+            if name == "grey" and best and best.score > COLOURFUL:
+                continue
+            found = self._attempt(window, signals, self._recipe(window, name))
+            if found and (best is None or found.score > best.score):
+                best, self._winner = found, name
+            enough = PASSABLE if name == favourite and not thorough else GOOD_ENOUGH
+            if best and best.score > enough:
+                break
+        if best is None or best.score < COLOURFUL:
+            self._winner = None
+        return None if best and best.score < HOPELESS and window.history.dense else best
+
+    def _recipe(self, window: Window, name: str) -> Recipe:
+        if name == "grey":
+            return Recipe(np.eye(window.history.tints + 1)[0], False, self._half_life)
+        ranked = name == "ranked"
+        return Recipe(channel_gains(window, ranked, self._rng), ranked, self._half_life)
+
+    def _attempt(self, window: Window, signals: np.ndarray, recipe: Recipe) -> Discovery | None:
+        dims, best = self._dims, None
+        samples = gather(window, signals[:ANCHORS], recipe)
+        dyads = selection.discover(samples, dims, self._rng)
         if (dyads.r[:, 0] > 0).sum() < dims + 3:
-            continue
+            return None
         a, back = distances(dyads, dims)
         for trust in TRUST:
-            positions = unfold(dyads.partner, a, back, trust * max(dims, 2) // 2, dims, rng)
+            positions = unfold(dyads.partner, a, back, trust * max(dims, 2) // 2, dims, self._rng)
             covered = np.isfinite(positions[:, 0]).sum() / (samples.scale > 0).sum()
             score = soundness(positions, dyads.partner) * covered
             if best is None or score > best.score:
-                best = Discovery(score, positions, dyads, recipe)
+                best = Discovery(score, signals, positions, dyads, recipe)
             if covered > 0.9 and (window.history.dense or score > 0.9):
                 break
-        if best and (best.score > GOOD_ENOUGH or (best.score < HOPELESS and not recipe.ranked)):
-            break
-    return best
+        return best
 
 
-def _recipes(window: Window, half_life: float, rng: np.random.Generator) -> Iterator[Recipe]:
-    history = window.history
-    if history.dense and history.dtype == np.uint8:
-        yield Recipe(channel_gains(window, True, rng), True, half_life)
-    yield Recipe(channel_gains(window, False, rng), False, half_life)
-    if history.tints:
-        yield Recipe(np.eye(history.tints + 1)[0], False, half_life)
+def _recipes(history: History) -> list[str]:
+    rankable = history.dense and history.dtype == np.uint8
+    return ["ranked"] * rankable + ["plain"] + ["grey"] * bool(history.tints)

@@ -7,7 +7,8 @@ import numpy as np
 
 from .dyads import EMPTY, Dyads
 from .history import DENSE_SIGNALS
-from .kernels import kernel, over_rows
+from .kernels import kernel
+from .threads import over_rows
 
 # The curve is fitted to about this many locators.
 FITTED = 2000
@@ -83,7 +84,7 @@ def _rank_back(start: int, stop: int, partner: np.ndarray, back: np.ndarray) -> 
     width = partner.shape[1]
     for i in range(start, stop):
         for k in range(width):
-            j, place = np.uint32(partner[i, k]), 0
-            while place < width and (partner[j, place] != i or j == i):
-                place += 1
-            back[i, k] = place
+            j, ahead = np.uint32(partner[i, k]), np.int32(0)
+            for place in range(width):
+                ahead = max(ahead, np.int32((width - place) * (partner[j, place] == np.int32(i))))
+            back[i, k] = width - ahead * (j != i)

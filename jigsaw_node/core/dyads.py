@@ -5,15 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from .history import DENSE_SIGNALS
-from .kernels import kernel, over_rows
+from .kernels import helper, kernel
+from .products import products
 from .samples import Samples
+from .threads import over_rows
 
 # A small array can afford more dyads, and its map gains from them.
 DYADS, SPARSE_DYADS, MAX_DYADS = 24, 32, 50
 # The correlation of an empty place in a row, which points at the row's own locator.
 EMPTY = -2.0
+# The dyads that speak for a locator.
+STRONGEST = 4
 # Following fewer finds than this leaves gaps in the rows.
 FOLLOWED = 6
+# Steps in which a search counts r: as fine as a float32 near 1.
+KEY_STEPS = np.float32(2**24)
 
 
 @dataclass
@@ -89,6 +95,11 @@ class Dyads:
         found = (self.partner, self.r)
         over_rows(_search, len(who), samples.rows, samples.scale, before, who, tips, follow, *found)
 
+    def misfit(self, who: np.ndarray) -> np.ndarray:
+        """How many times weaker, in b, each locator's dyads are than its partners' own."""
+        b = np.maximum(1 - self.r[:, STRONGEST - 1], 1e-6)
+        return b[who] / b[self.partner[who, :STRONGEST].T].min(0)
+
     def take(self, index: np.ndarray) -> "Dyads":
         """The same dyads with the locators in a new order."""
         place = np.empty(len(index), np.int32)
@@ -127,14 +138,6 @@ def correlate(
 
 
 @kernel
-def _dot(rows: np.ndarray, i: int, others: np.ndarray, j: int) -> np.float32:
-    total = np.int32(0)
-    for s in range(rows.shape[1]):
-        total = np.int32(total + np.int32(rows[i, s]) * np.int32(others[j, s]))
-    return np.float32(total)
-
-
-@kernel
 def _correlate(
     start: int,
     stop: int,
@@ -149,9 +152,9 @@ def _correlate(
     """Write r[n, k] (float32) from the int8 rows[who[n]] and others[partner[n, k]]."""
     for n in range(start, stop):
         i, line = who[n], n % len(partner)
+        products(rows, i, others, partner[line], partner.shape[1], r[n])
         for k in range(partner.shape[1]):
-            j = np.int64(partner[line, k])
-            r[n, k] = _dot(rows, i, others, j) * scale[i] * other_scale[j]
+            r[n, k] *= scale[i] * other_scale[np.uint32(partner[line, k])]
 
 
 @kernel
@@ -183,30 +186,59 @@ def _search(
 ) -> None:
     """Best-first walk over the graph `before`. Writes rows who[start:stop] of partner and r."""
     width = partner.shape[1]
+    # A locator is marked with the walk that last tried it, and with the last that followed it.
     tried = np.zeros(len(rows), np.int32)
     followed = np.zeros(len(rows), np.int32)
+    offers = np.empty(width + max(width, tips.shape[1]), np.uint32)
+    dots, keys = np.empty(len(offers), np.float32), np.empty(len(offers), np.int64)
+    best = np.empty(-(-width // 32) * 32, np.int64)
     for n in range(start, stop):
-        i, mark = np.int64(who[n]), n + 1
+        i, mark = np.uint32(who[n]), np.int32(n + 1)
         tried[i] = followed[i] = mark
-        for k in range(width):
-            partner[i, k], r[i, k] = i, EMPTY
-        source, line, turn = before, i, 0
-        while scale[i] > 0 and line >= 0:
-            for c in range(source.shape[1]):
-                j = np.int64(source[line, c])
-                if tried[j] == mark or scale[j] == 0:
-                    continue
-                tried[j] = mark
-                value = _dot(rows, i, rows, j) * scale[i] * scale[j]
-                k = width - 1
-                if value > r[i, k]:
-                    while k > 0 and value > r[i, k - 1]:
-                        partner[i, k], r[i, k] = partner[i, k - 1], r[i, k - 1]
-                        k -= 1
-                    partner[i, k], r[i, k] = j, value
-            turn += 1
-            source, line = (tips, n % len(tips)) if turn == 1 else (before, -1)  # type: ignore[assignment]
+        for k in range(len(best)):
+            best[k] = _key(np.float32(EMPTY), i)
+        count = _offer(before[i], tried, mark, offers, 0)
+        count = _offer(tips[n % len(tips)], tried, mark, offers, count) if scale[i] > 0 else -1
+        while count >= 0:
+            products(rows, i, rows, offers, count, dots)
+            kept, weakest = np.uint32(0), best[width - 1]
+            for c in range(count):
+                j = offers[c]
+                key = keys[kept] = _key(dots[c] * scale[i] * scale[j], j)
+                kept = np.uint32(kept + ((key > weakest) & (scale[j] > 0)))
+            for c in range(kept):
+                _insert(keys[c], best)
+            count = -1
             for k in range(min(follow, width)):
-                if line < 0 and followed[partner[i, k]] != mark:
-                    line = np.int64(partner[i, k])
-                    followed[line] = mark
+                j = np.uint32(best[k])
+                if followed[j] != mark:
+                    followed[j] = mark
+                    count = _offer(before[j], tried, mark, offers, max(count, 0))
+                    break
+        for k in range(width):
+            partner[i, k], r[i, k] = np.int32(best[k]), np.float32(best[k] >> 32) / KEY_STEPS
+
+
+@helper
+def _key(r: np.float32, locator: np.uint32) -> np.int64:
+    """One number for a dyad, which sorts as its r does."""
+    return np.int64(np.int32(r * KEY_STEPS)) << 32 | np.int64(locator)
+
+
+@helper
+def _offer(row: np.ndarray, tried: np.ndarray, mark: int, offers: np.ndarray, count: int) -> int:
+    """Add the untried locators of `row` to the `count` offers, without a branch."""
+    for c in range(len(row)):
+        j = offers[np.uint64(count)] = np.uint32(row[c])
+        count += tried[j] != mark
+        tried[j] = mark
+    return count
+
+
+@helper
+def _insert(key: int, best: np.ndarray) -> None:
+    """Put `key` into the descending `best`, and drop the last, without a branch."""
+    above = key
+    for k in range(len(best)):
+        here = best[k]
+        best[k], above = max(here, min(above, key)), here

@@ -1,45 +1,36 @@
-"""How kernels are compiled and spread over the cores.
+"""How kernels are compiled, and kept on disk."""
 
-Kernels release the GIL and take a range of rows, so plain threads run them. Unlike numba's own
-parallel loops, that compiles quickly, never spins while idle, and is safe from any thread.
-"""
-
-import os
-import threading
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+import numba.extending
 
 # Everything that lets sums vectorise, and nothing that would hide a NaN.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-# Past a few threads the kernels wait for memory, and a robot has other work.
-MAX_THREADS = 4
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = min(CORES, MAX_THREADS)
-# Work is cut the same way on every machine, so that results do not depend on the cores.
-PIECES = 8
-# Fewer rows than this take less time than starting a thread.
-MIN_ROWS = 1024
+OPTIONS = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
 # The kernels that were not on disk when this process began.
 UNCACHED: list[str] = []
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk if there is somewhere to keep it."""
-    options = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
+    # Numba would keep a kernel whose helpers in other files have changed, unless its name does.
+    stamp = 0
+    for value in function.__globals__.values():
+        if numba.extending.is_jitted(value) and value.__module__ != function.__module__:
+            stamp = zlib.crc32(Path(value.__code__.co_filename).read_bytes(), stamp)
+    function.__qualname__ += f"-{stamp:x}"
     try:
-        compiled = numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:
         UNCACHED.append(function.__name__)
-        return numba.njit(**options)(function)
+        return numba.njit(**OPTIONS)(function)
     folder, source = Path(compiled.stats.cache_path), Path(function.__code__.co_filename)
-    stored = list(folder.glob(f"{source.stem}.{function.__name__}-*.nb[ic]"))
+    stored = list(folder.glob(f"{source.stem}.{function.__qualname__}-*.nb[ic]"))
     with suppress(OSError):
         # A power cut can leave an empty file, which numba would trip over for ever.
         if any(file.stat().st_size == 0 for file in stored):
@@ -51,40 +42,6 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on all cores. The threads are daemons, so a process can exit in mid-solve."""
-    items = list(items)
-    waiting = iter(range(len(items)))
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
-
-    def drain() -> None:
-        try:
-            for index in waiting:
-                if not failures:
-                    results[index] = work(items[index])
-        except BaseException as failure:
-            failures.append(failure)
-
-    spare = min(THREADS, len(items)) - 1
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(spare)]
-    for thread in threads:
-        thread.start()
-    drain()
-    for thread in threads:
-        thread.join()
-    if failures:
-        raise failures[0]
-    return [results[index] for index in range(len(items))]
-
-
-def spans(count: int, pieces: int = PIECES) -> list[tuple[int, int]]:
-    """Cut range(count) into nearly equal (start, stop) pieces."""
-    pieces = max(min(pieces, count), 1)
-    return [(count * k // pieces, count * (k + 1) // pieces) for k in range(pieces)]
-
-
-def over_rows(compiled: Callable[..., None], count: int, *arguments: Any) -> None:
-    """Call `compiled(start, stop, *arguments)` until it has covered `count` rows."""
-    pieces = spans(count, PIECES if count >= MIN_ROWS else 1)
-    each(lambda span: compiled(*span, *arguments), pieces)
+def helper(function: Callable[..., Any]) -> Any:
+    """A part of a kernel that makes no arrays. It is inlined, and counts no references."""
+    return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **OPTIONS)(function)

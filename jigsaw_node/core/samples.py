@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .history import Window
-from .kernels import kernel, over_rows
+from .kernels import helper, kernel
+from .products import empty_rows
+from .threads import over_rows
 
 # Samples of brightness for each signal of a large camera.
 CAMERA_SAMPLES = 340
@@ -42,9 +44,8 @@ class Samples:
     weight: np.ndarray
 
     def take(self, index: np.ndarray) -> "Samples":
-        rows, scale, mean, power = (
-            np.take(part, index, 0) for part in (self.rows, self.scale, self.mean, self.power)
-        )
+        rows = np.take(self.rows, index, 0, empty_rows(len(index), self.rows.shape[1]), "clip")
+        scale, mean, power = (np.take(x, index, 0) for x in (self.scale, self.mean, self.power))
         return Samples(rows, scale, mean, power, self.weight)
 
 
@@ -97,7 +98,7 @@ def _turn(
     sizes = [len(weight) for weight in weights]
     count = len(signals)
     samples = Samples(
-        np.empty((count, -(-sum(sizes) // 64) * 64), np.int8),
+        empty_rows(count, sum(sizes)),
         np.empty(count, np.float32),
         np.empty((count, len(weights)), np.float32),
         np.empty(count, np.float32),
@@ -148,18 +149,24 @@ def _gather(
     rows, scale, mean, power = found
     tile, sums = np.zeros((len(slots), TILE), np.float32), np.empty((4, TILE), np.float32)
     words = np.zeros((rows.shape[1] // 4, TILE + 16), np.int32)
+    picked = np.empty(TILE, rings[0].dtype)
     for first in range(start, stop, TILE):
         width = min(TILE, stop - first)
+        some = columns[first : first + width]
         for s in range(len(slots)):
             frame = rings[0][slots[s]] if s < bounds[1] else rings[1][slots[s]]
+            if some[-1] - some[0] == width - 1:
+                values = frame[some[0] : some[0] + width]
+            else:
+                values = picked[:width]
+                for n in range(width):
+                    values[n] = frame[np.uint64(some[n])]
             if len(tables):
                 for n in range(width):
-                    tile[s, n] = tables[
-                        s, np.uint8(frame[np.uint64(columns[np.uint64(first + n)])])
-                    ]
-            else:
-                for n in range(width):
-                    tile[s, n] = frame[np.uint64(columns[np.uint64(first + n)])]
+                    picked[n] = tables[s, np.uint8(values[n])]
+                values = picked[:width]
+            for n in range(width):
+                tile[s, n] = values[n]
         for c in range(len(gains)):
             _centre(
                 tile[bounds[c] : bounds[c + 1]], weights[bounds[c] : bounds[c + 1]], gains[c], sums
@@ -174,7 +181,7 @@ def _gather(
                 row[s] = words[s, n]
 
 
-@kernel
+@helper
 def _centre(tile: np.ndarray, weights: np.ndarray, gain: float, sums: np.ndarray) -> None:
     """Centre and weigh each column of the float32 (samples, TILE) `tile`; put its mean in sums[0].
 
@@ -200,7 +207,7 @@ def _centre(tile: np.ndarray, weights: np.ndarray, gain: float, sums: np.ndarray
             tile[s, n] = value if abs(value) < infinity else zero
 
 
-@kernel
+@helper
 def _quantise(tile: np.ndarray, words: np.ndarray, sums: np.ndarray) -> None:
     """Stretch each column of `tile` over a signed byte, four samples to each int32 of `words`.
 

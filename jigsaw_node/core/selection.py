@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .dyads import Dyads
+from .dyads import Dyads, correlate
 from .samples import Samples
 
 # Enough guides that every signal resembles one of them more than chance would have it.
@@ -11,6 +11,12 @@ DRAWS = 3
 SWEEPS = 4
 # Places either side, in an order that keeps like with like, that are offered as candidates.
 NEARBY = 8
+# Guides for each attempt to find a locator's partners, and the share of the locators that get it.
+SEARCHES = ((96, 1.0), (256, 0.1), (1024, 0.01))
+# So many get every attempt, however small the sensor.
+FEW = 200
+# A locator whose b is this many times its partners' own has not found its true partners.
+MISFIT = 2.5
 # Bits of each coordinate's cell along the space-filling curve, all coordinates together.
 CURVE_BITS = 24
 
@@ -36,6 +42,37 @@ def discover(samples: Samples, dims: int, rng: np.random.Generator) -> Dyads:
         dyads.search(samples, alike, tips[alike])
         tips = admirers(dyads)
     return dyads
+
+
+def search_nearby(dyads: Dyads, samples: Samples, who: np.ndarray, sweeps: int) -> None:
+    """Better the dyads of `who`, where the locators are stored in the order of a map."""
+    dyads.search(samples, who, nearby(who, len(dyads.r)))
+    for _ in range(sweeps - 1):
+        dyads.search(samples, who, admirers(dyads)[who])
+
+
+def seek(
+    dyads: Dyads,
+    samples: Samples,
+    who: np.ndarray,
+    placed: np.ndarray,
+    rng: np.random.Generator,
+    always: bool = False,
+) -> None:
+    """Search all that are `placed` for partners, harder for those whose best are a poor fit."""
+    who, placed = who[samples.scale[who] > 0], np.flatnonzero(placed)
+    for count, most in SEARCHES:
+        if not (len(who) and len(placed)):
+            return
+        who = who[: int(most * len(dyads.r)) + FEW]
+        guides = rng.choice(placed, min(count, len(placed)), replace=False)
+        # Walks that set out from the same guide go one after another, and share the cache.
+        nearest = correlate(samples, guides[None], who=who).argmax(1)
+        order = np.argsort(nearest.astype(np.uint16), kind="stable")
+        dyads.search(samples, who[order], guides[nearest[order], None], follow=3)
+        if not always:
+            misfit = dyads.misfit(who)
+            who = who[np.argsort(-misfit)[: np.count_nonzero(misfit > MISFIT)]]
 
 
 def admirers(dyads: Dyads) -> np.ndarray:

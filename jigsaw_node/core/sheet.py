@@ -8,26 +8,21 @@ from scipy.spatial import KDTree
 
 from . import selection
 from .descent import descend, lengths
-from .discovery import HOPELESS, discover_layout
 from .distances import distances
-from .dyads import Dyads, correlate
+from .dyads import STRONGEST, Dyads, correlate
 from .history import DENSE_SIGNALS, Window
 from .judge import by_halves, soundness
 from .samples import Recipe, Samples, channel_gains, gather
 from .unfold import dyad_graph
 
-# Larger sensors are unfolded from a sample this big, and the rest attached to it.
-ANCHORS = 20_000
 # With more signals than this, attaching them is most of the work.
 LARGE = 120_000
-# A first map less sound than this gains from a second pass.
-POLISHED = 0.96
 # A signal whose best dyad is weaker than this share of its partner's best is noise.
 RELATED = 0.5
 # On a dense sensor, a weaker correlation than this overrules nothing.
 TELLING = 0.5
-# The dyads that speak for a locator, and the spacings past which the map contradicts one.
-STRONGEST, FAR = 4, 6.0
+# The spacings past which the map contradicts a dyad.
+FAR = 6.0
 # A group that holds less than this share of the locators is not where the map is.
 ISLAND = 0.02
 # Each review seeks better partners for one locator in this many, besides those that need them.
@@ -35,10 +30,6 @@ ROTA = 8
 # When the light changes on a still scene, every pixel correlates with every other. So a far
 # partner overrules the map only if its b is this many times smaller than the neighbours'.
 DECISIVE = 3.0
-# Guides for each attempt to find a locator's partners, and the most locators that get it.
-SEARCHES = ((96, 1.0), (256, 0.1), (1024, 0.01))
-# A locator whose b is this many times its partners' own has not found its true partners.
-MISFIT = 2.5
 # A locator is overruled when the map contradicts more than this share of its strongest dyads.
 OVERRULED = 0.7
 # A map with this share of its locators overruled is past mending. A poll of some tells.
@@ -49,50 +40,17 @@ SHUFFLED = 0.01
 
 @dataclass
 class Sheet:
-    """Locator n is signal `signals[n]`, at `positions[n]` in any unit, or NaN if unplaced."""
+    """Locator n is signal `signals[n]`, at `positions[n]` in any unit, or NaN if unplaced.
+
+    `frames` is how many all the dyads were last sought on.
+    """
 
     signals: np.ndarray
     positions: np.ndarray
     dyads: Dyads
     recipe: Recipe
     rng: np.random.Generator
-
-    @classmethod
-    def discover(
-        cls, window: Window, dims: int, half_life: float, hope: float, rng: np.random.Generator
-    ) -> "Sheet | None":
-        """Find dyads and places from nothing. None if the signals show no layout at all, or if
-        there are very many and a sample of them scores less than `hope`."""
-        signals = rng.permutation(window.history.signals)
-        count = min(len(signals), ANCHORS)
-        found = discover_layout(window, signals[:count], dims, half_life, rng)
-        if found is None or (found.score < HOPELESS and window.history.dense):
-            return None
-        large = len(signals) > LARGE
-        if large and found.score < hope:
-            return None
-        order = selection.curve_order(found.positions)
-        signals[:count], anchors = signals[order], found.dyads.take(order)
-        samples = gather(window, signals, found.recipe)
-        positions = np.full((len(signals), dims), np.nan, np.float32)
-        sheet = cls(signals, positions, Dyads.empty(samples, dims), found.recipe, rng)
-        sheet.positions[:count] = found.positions[order]
-        sheet.dyads.partner[:count], sheet.dyads.r[:count] = anchors.partner, anchors.r
-        spacing = sheet.spacing()
-        sheet._seek(samples, np.flatnonzero(~sheet.placed))
-        if count == len(signals):
-            sheet._attach(spacing)
-            return sheet
-        sheet._attach(spacing, layers=1)
-        samples = sheet._sort(samples)
-        sheet._search_nearby(samples, np.arange(len(signals)), sweeps=3 + large)
-        sheet.drop_silent()
-        sheet.mend(spacing)
-        sheet.descend(smoothing=2 + 2 * large)
-        if not large and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
-            sheet.review(window, afresh=True)
-            sheet.descend()
-        return sheet
+    frames: int = 0
 
     @classmethod
     def believe(
@@ -148,26 +106,27 @@ class Sheet:
         everyone, spacing = np.arange(len(self.signals)), self.spacing()
         if afresh:
             self.dyads.restart(samples)
-            who = everyone
+            who, self.frames = everyone, len(window)
         else:
             self.dyads.sort()
             due = everyone % ROTA == self.rng.integers(ROTA)
             who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
         local = correlate(samples, selection.nearby(everyone, len(everyone))).max(1)
-        self._search_nearby(samples, who, sweeps=1)
+        selection.search_nearby(self.dyads, samples, who, sweeps=1)
         if afresh:
             # Where all the dyads are wrong, no locator looks worse than its partners.
             polled = self.rng.permutation(everyone)[:POLLED]
-            self._seek(samples, polled, always=True)
+            selection.seek(self.dyads, samples, polled, self.placed, self.rng, always=True)
             wrong = (self.doubt(spacing) > OVERRULED) & ~self._content(local)
             if wrong[polled].sum() > RUINED * self.placed[polled].sum():
                 return 1.0, self.signals
-        self._seek(samples, who[(self._misfit(who) > MISFIT) | ~self.placed[who]])
-        self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
         placed = self.placed
+        lost = who[(self.dyads.misfit(who) > selection.MISFIT) | ~placed[who]]
+        selection.seek(self.dyads, samples, lost, placed, self.rng)
+        self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
         share, moved = self.mend(spacing, self._content(local))
         if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
-            self._search_nearby(self._sort(samples), everyone, sweeps=2)
+            selection.search_nearby(self.dyads, self.sort(samples), everyone, sweeps=2)
         return share, moved
 
     def mend(self, spacing: float, spared: np.ndarray | bool = False) -> tuple[float, np.ndarray]:
@@ -179,7 +138,7 @@ class Sheet:
             wrong |= self._islands(contradicted) & placed
         wrong &= np.logical_not(spared)
         self.positions[wrong] = np.nan
-        self._attach(spacing)
+        self.attach(spacing)
         return float(wrong.sum() / max(placed.sum(), 1)), self.signals[wrong]
 
     def drop_silent(self) -> None:
@@ -243,39 +202,14 @@ class Sheet:
         partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]
         return r > RELATED * np.maximum(self.dyads.r[:, 0][partner], 0)
 
-    def _misfit(self, who: np.ndarray) -> np.ndarray:
-        """How many times weaker, in b, each locator's dyads are than its partners' own."""
-        b = np.maximum(1 - self.dyads.r[:, STRONGEST - 1], 1e-6)
-        return b[who] / b[self.dyads.partner[who, :STRONGEST].T].min(0)
-
-    def _sort(self, samples: Samples) -> Samples:
+    def sort(self, samples: Samples) -> Samples:
+        """Put the locators in the order of the map. Returns their `samples` in that order."""
         order = selection.curve_order(self.positions)
         self.signals, self.positions = self.signals[order], self.positions[order]
         self.dyads = self.dyads.take(order)
         return samples.take(order)
 
-    def _search_nearby(self, samples: Samples, who: np.ndarray, sweeps: int) -> None:
-        self.dyads.search(samples, who, selection.nearby(who, len(self.signals)))
-        for _ in range(sweeps - 1):
-            self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
-
-    def _seek(self, samples: Samples, who: np.ndarray, always: bool = False) -> None:
-        """Search the whole map for partners, harder for those whose best are a poor fit."""
-        who, placed = who[samples.scale[who] > 0], np.flatnonzero(self.placed)
-        for count, most in SEARCHES:
-            if not (len(who) and len(placed)):
-                return
-            who = who[: int(most * len(self.signals)) + POLLED]
-            guides = self.rng.choice(placed, min(count, len(placed)), replace=False)
-            # Walks that set out from the same guide go one after another, and share the cache.
-            nearest = correlate(samples, guides[None], who=who).argmax(1)
-            order = np.argsort(guides[nearest].astype(np.uint32), kind="stable")
-            self.dyads.search(samples, who[order], guides[nearest[order], None], follow=3)
-            if not always:
-                misfit = self._misfit(who)
-                who = who[np.argsort(-misfit)[: np.count_nonzero(misfit > MISFIT)]]
-
-    def _attach(self, spacing: float, layers: int = 50) -> None:
+    def attach(self, spacing: float, layers: int = 50) -> None:
         """Put each locator that has no place among its best partners that have one."""
         placed = self.placed
         lost = np.flatnonzero(~placed & (self.dyads.r[:, 0] > 0))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from .dyads import Dyads
+from .dyads import STRONGEST, Dyads
 from .samples import Samples
-from .sheet import STRONGEST
 
 # A block's r may fall this far below the usual, and as far again as the usual is below 1, before
 # it counts against a signal.

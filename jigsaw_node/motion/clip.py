@@ -13,9 +13,10 @@ KEY_STEP, KEY_FRAMES, KEY_SHARE = 0.15, 6, 0.6
 MIN_KEYFRAMES = 6
 # A rolling shutter is undone with each corner's velocity, which a jolt or a dropped frame spoils.
 # So keyframes are chosen among this share of the frames, the steadiest.
-CALM_SHARE = 0.5
-# What a hand does in a frame time, in the units of length that `equations` sets.
-SPEED_DOUBT, ACCELERATION_DOUBT = 0.05, 0.0003
+CALM_SHARE = 0.8
+# What a hand does in a frame time, in the units of length that `equations` sets. A looser path
+# follows the tracks' noise, and narrows the field of view.
+SPEED_DOUBT, ACCELERATION_DOUBT = 0.05, 0.0001
 
 
 @dataclass(frozen=True)
@@ -42,34 +43,40 @@ class Clip:
 
 def cut_clips(tracks: Tracks, radius: float, centre: np.ndarray) -> list[Clip]:
     """Cut wherever too few corners carry over."""
-    points = (tracks.points - centre) / radius
-    rate = np.diff(points, axis=0) / np.diff(tracks.ticks)[:, None, None]
-    gap = np.full_like(points[:1], np.nan)
+    rate = tracks.moves() / (radius * np.diff(tracks.ticks)[:, None, None])
+    gap = np.full_like(tracks.points[:1], np.nan)
     into, out_of = np.concatenate([gap, rate]), np.concatenate([rate, gap])
     velocity = (
         np.where(np.isnan(into), out_of, into) + np.where(np.isnan(out_of), into, out_of)
     ) / 2
-    sightings = np.concatenate([points, velocity], 2)
-    visible = np.isfinite(velocity[..., 0])
-    bend = np.linalg.norm(out_of - into, axis=2)
+    sightings = np.concatenate([(tracks.points - centre) / radius, velocity], 2)
+    columns = tracks.born.shape[1]
+    ids = np.where(np.isfinite(velocity[..., 0]), tracks.born * columns + np.arange(columns), -1)
+    bend = np.hypot(*(out_of - into).T).T
     jolt = np.nansum(bend, 1) / np.maximum(np.isfinite(bend).sum(1), 1)
     calm = np.isfinite(bend).any(1) & (jolt <= np.quantile(jolt, CALM_SHARE))
-    clips = []
-    for keys in _keyframes(visible, calm, tracks.steps() / radius):
-        if len(keys) >= MIN_KEYFRAMES:
-            corner, frame = np.nonzero(visible[keys].T & (visible[keys].sum(0) >= 2)[:, None])
-            starts = np.concatenate([[0], np.flatnonzero(np.diff(corner)) + 1, [len(corner)]])
-            seen = sightings[np.array(keys)[frame], corner]
-            clips.append(Clip(tracks.ticks[keys], starts, np.ascontiguousarray(frame), seen))
-    return clips
+    runs = _keyframes(ids, calm, tracks.steps() / radius)
+    return [
+        _clip(tracks.ticks[keys], ids[keys], sightings[keys])
+        for keys in runs
+        if len(keys) >= MIN_KEYFRAMES
+    ]
 
 
-def _keyframes(visible: np.ndarray, calm: np.ndarray, steps: np.ndarray) -> list[list[int]]:
-    runs, gone = [[0]], 0.0
-    for t in range(1, len(visible)):
+def _clip(ticks: np.ndarray, ids: np.ndarray, sightings: np.ndarray) -> Clip:
+    """Of the corners that are in two keyframes or more. An id of -1 is no corner."""
+    again = np.pad((ids[1:] == ids[:-1]) & (ids[1:] >= 0), ((1, 1), (0, 0)))
+    column, frame = np.nonzero((again[1:] | again[:-1]).T)
+    starts = np.append(np.flatnonzero(~again[frame, column]), len(frame))
+    return Clip(ticks, starts, np.ascontiguousarray(frame), sightings[frame, column])
+
+
+def _keyframes(ids: np.ndarray, calm: np.ndarray, steps: np.ndarray) -> list[list[int]]:
+    runs, gone, visible = [[0]], 0.0, ids >= 0
+    for t in range(1, len(ids)):
         gone += steps[t]
         last = runs[-1][-1]
-        carried = (visible[last] & visible[t : t + 2]).sum(1)
+        carried = ((ids[last] == ids[t : t + 2]) & visible[last]).sum(1)
         thinning = len(carried) == 1 or carried[1] < KEY_SHARE * visible[last].sum()
         if carried[0] < 2 * MIN_CORNERS:
             runs.append([t])

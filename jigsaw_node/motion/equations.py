@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import kernel
+from ..core.kernels import helper, kernel
+from .blocks import BLOCK, add_row, add_squares
 from .warp import SHUTTER_TERMS
 
 POSE = 6
 # How far a corner's nearness strays from the usual. With the prior on the path, it sets the unit
 # of length. The usual nearness is free, since a guess at it would bias the field of view.
 NEARNESS_DOUBT = 1.0
-# Columns of a sighting's two rows: the anchor's place, the keyframe's turn and place, the spread,
-# the shutter, 4x4 knots in x and y, the miss. The corner's own three columns come last.
-TURN, PLACE, SPREAD, KNOTS = 3, 6, 9, 10 + SHUTTER_TERMS
-MISS = KNOTS + 32
-OWN = MISS + 1
+# The blocks of a sighting's two rows: the anchor's place; the keyframe's turn and place; the
+# spread and the shutter; four rows of four knots in x and y. The miss follows the last that is
+# in use, and the corner's own three columns come after all.
+TURN, SPREAD, KNOTS, MISS = (BLOCK * k for k in (1, 2, 3, 7))
+PLACE, OWN = TURN + 3, MISS + BLOCK
 
 
 class Model(NamedTuple):
@@ -39,7 +40,19 @@ class Model(NamedTuple):
     sigma: float
 
 
-@kernel
+class Work(NamedTuple):
+    """Room for one corner's sums."""
+
+    bases: np.ndarray  # As `_spline` writes them.
+    projection: np.ndarray  # As `_project` writes it.
+    axes: np.ndarray  # The three ways in which the corner can move.
+    rows: np.ndarray  # A sighting's slopes, and a row of zeros.
+    own: np.ndarray  # The corner's own equations.
+    cross: np.ndarray  # Its ties with every other unknown.
+    columns: np.ndarray  # Where blocks belong.
+
+
+@helper
 def _spline(qx: float, qy: float, grid: np.ndarray, bases: np.ndarray) -> int:
     """Write the knots' weights by x and y, then slopes, to (4, 4) `bases`. Returns the first."""
     first = 0
@@ -56,7 +69,7 @@ def _spline(qx: float, qy: float, grid: np.ndarray, bases: np.ndarray) -> int:
     return first
 
 
-@kernel
+@helper
 def _project(
     x: float,
     y: float,
@@ -90,18 +103,17 @@ def _project(
     return first
 
 
-@kernel
+@helper
 def _sight(
     model: Model,
     corner: np.ndarray,
     anchor: int,
     frame: int,
     seen: np.ndarray,
-    work: tuple,
-    rows: np.ndarray,
+    work: Work,
 ) -> int:
-    """Write a sighting's two `rows`, all but the knots' columns. Returns its first knot."""
-    bases, out, axes = work
+    """Write a sighting's two rows, all but the knots' columns. Returns its first knot."""
+    bases, out, axes, rows = work.bases, work.projection, work.axes, work.rows
     turn, lens = model.turns[frame], model.lens
     x = y = z = 0.0
     for i in range(3):
@@ -130,7 +142,7 @@ def _sight(
     return first
 
 
-@kernel
+@helper
 def _begin(corner: np.ndarray, usual: float, axes: np.ndarray, own: np.ndarray) -> None:
     """Write two directions across the corner's to `axes`, and its prior to its (3, 4) equations."""
     x, y, z = corner[0], corner[1], corner[2]
@@ -144,7 +156,7 @@ def _begin(corner: np.ndarray, usual: float, axes: np.ndarray, own: np.ndarray) 
     own[2, 2], own[2, 3] = NEARNESS_DOUBT**-2, (corner[3] - usual) / NEARNESS_DOUBT**2
 
 
-@kernel
+@helper
 def _factor(own: np.ndarray) -> None:
     """Turn the corner's equations into their upper Cholesky factor and whitened gradient."""
     for i in range(3):
@@ -154,7 +166,7 @@ def _factor(own: np.ndarray) -> None:
             own[i, j] = np.sqrt(max(own[i, i], 1e-9)) if i == j else own[i, j] / own[i, i]
 
 
-@kernel
+@helper
 def _move(corner: np.ndarray, axes: np.ndarray, own: np.ndarray) -> None:
     nearer = -own[2, 3] / own[2, 2]
     down = -(own[1, 3] + own[1, 2] * nearer) / own[1, 1]
@@ -165,53 +177,102 @@ def _move(corner: np.ndarray, axes: np.ndarray, own: np.ndarray) -> None:
     corner[3] += nearer
 
 
-@kernel
-def _add_squares(
-    rows: np.ndarray, index: np.ndarray, count: int, weight: float, normal: np.ndarray
-) -> None:
-    """Add weight * rows.T @ rows for three rows, at ascending `index`, to the upper triangle."""
-    for i in range(count):
-        a, b, c, at = weight * rows[0, i], weight * rows[1, i], weight * rows[2, i], index[i]
-        for j in range(np.uint64(i), np.uint64(count)):
-            normal[at, np.uint64(index[j])] += a * rows[0, j] + b * rows[1, j] + c * rows[2, j]
+@helper
+def _add_own(rows: np.ndarray, weight: float, own: np.ndarray) -> None:
+    """Add a sighting to the (3, 4) equations of its corner."""
+    for i in range(3):
+        a, b = weight * rows[0, OWN + i], weight * rows[1, OWN + i]
+        for j in range(i, 3):
+            own[i, j] += a * rows[0, OWN + j] + b * rows[1, OWN + j]
+        own[i, 3] += a * rows[0, MISS] + b * rows[1, MISS]
 
 
-@kernel
-def _add_sighting(
-    rows: np.ndarray,
-    index: np.ndarray,
-    count: int,
-    weight: float,
-    cross: np.ndarray,
-    normal: np.ndarray,
-) -> None:
-    """Add `count` columns and the miss to `normal`, and their ties with the corner to `cross`."""
-    index[count], rows[0, count], rows[1, count] = len(normal) - 1, rows[0, MISS], rows[1, MISS]
-    _add_squares(rows, index, count + 1, weight, normal)
+@helper
+def _lay_out(model: Model, anchor: int, frame: int, knot: int, last: int, work: Work) -> int:
+    """Complete a sighting's rows, and say where their blocks belong. Returns how many there are."""
+    rows, columns, bases = work.rows, work.columns, work.bases
+    lens = POSE * len(model.turns) + 1
+    columns[0], columns[1] = POSE * anchor + 3, POSE * frame
+    if last == lens:
+        for axis in range(2):
+            rows[axis, SPREAD] = rows[axis, MISS]
+            for i in range(SHUTTER_TERMS):
+                rows[axis, SPREAD + 1 + i] = 0
+        columns[2] = last
+        return 3
+    columns[2], columns[7] = lens, last
+    for j in range(4):
+        columns[3 + j] = lens + 1 + SHUTTER_TERMS + 2 * (knot + j * (int(model.grid[0, 0]) + 3))
+        for i in range(4):
+            at = KNOTS + BLOCK * j + 2 * i
+            rows[0, at] = rows[1, at + 1] = bases[0, i] * bases[1, j]
+    return 8
+
+
+@helper
+def _eliminate(own: np.ndarray, cross: np.ndarray, columns: np.ndarray, normal: np.ndarray) -> None:
+    """Subtract from `normal` what a corner can absorb (Schur's complement), and clear `cross`.
+
+    `own` is factored. The last column in `cross` is the corner's gradient.
+    """
+    count, first = 0, 0
+    while first < len(normal):
+        if cross[0, first] == 0 and cross[1, first] == 0 and cross[2, first] == 0:
+            first += 1
+            continue
+        for i in range(BLOCK):
+            source, target = np.uint64(first + i), np.uint64(BLOCK * count + i)
+            a = cross[0, source] / own[0, 0]
+            b = (cross[1, source] - own[0, 1] * a) / own[1, 1]
+            c = (cross[2, source] - own[0, 2] * a - own[1, 2] * b) / own[2, 2]
+            cross[0, source] = cross[1, source] = cross[2, source] = 0
+            cross[0, target], cross[1, target], cross[2, target] = a, b, c
+        columns[count] = first
+        count, first = count + 1, first + BLOCK
+    add_squares(cross, columns, count, -1.0, normal)
     for j in range(3):
-        a, b = weight * rows[0, OWN + j], weight * rows[1, OWN + j]
-        for i in range(count):
-            cross[j, np.uint64(index[i])] += a * rows[0, i] + b * rows[1, i]
-
-
-@kernel
-def _eliminate(own: np.ndarray, cross: np.ndarray, index: np.ndarray, normal: np.ndarray) -> None:
-    """Subtract from `normal` what a corner can absorb (Schur's complement), and clear `cross`."""
-    count, last = 0, len(normal) - 1
-    for i in range(last):
-        a, b, c = cross[0, i], cross[1, i], cross[2, i]
-        if a != 0 or b != 0 or c != 0:
-            a /= own[0, 0]
-            b = (b - own[0, 1] * a) / own[1, 1]
-            c = (c - own[0, 2] * a - own[1, 2] * b) / own[2, 2]
-            cross[0, count], cross[1, count], cross[2, count], index[count] = a, b, c, i
-            count += 1
-    cross[0, count], cross[1, count], cross[2, count] = own[0, 3], own[1, 3], own[2, 3]
-    index[count] = last
-    _add_squares(cross, index, count + 1, -1.0, normal)
-    for j in range(3):
-        for i in range(last + 1):
+        for i in range(BLOCK * count):
             cross[j, i] = 0
+
+
+@helper
+def _add_corner(
+    model: Model,
+    corner: np.ndarray,
+    frames: np.ndarray,
+    seen: np.ndarray,
+    misses: np.ndarray,
+    work: Work,
+    normal: np.ndarray,
+) -> float:
+    """Let a corner catch up with the poses, on its old weights. Then add it to `normal`."""
+    rows, own, cross, columns = work.rows, work.own, work.cross, work.columns
+    usual, last, cost = POSE * len(model.turns), len(normal) - 1, 0.0
+    for adding in range(2):
+        _begin(corner, model.usual, work.axes, own)
+        strayed = (corner[3] - model.usual) / NEARNESS_DOUBT
+        for o in range(len(frames)):
+            knot = _sight(model, corner, frames[0], frames[o], seen[o], work)
+            if adding:
+                misses[o] = np.sqrt(rows[0, MISS] ** 2 + rows[1, MISS] ** 2)
+            surprise = 1 + (misses[o] / (2 * model.noise)) ** 2
+            weight = 1 / (model.sigma**2 * surprise)
+            _add_own(rows, weight, own)
+            if adding:
+                cost += 2 * np.log(surprise) * (model.noise / model.sigma) ** 2
+                count = _lay_out(model, frames[0], frames[o], knot, last, work)
+                add_squares(rows, columns, count, weight, normal)
+                for j in range(3):
+                    factors = weight * rows[0, OWN + j], weight * rows[1, OWN + j], 0.0
+                    add_row(factors, rows, columns, 0, count, cross, j)
+        _factor(own)
+        _move(corner, work.axes, own)
+    cross[2, usual] = -(NEARNESS_DOUBT**-2)
+    cross[2, last] += strayed / NEARNESS_DOUBT
+    normal[usual, usual] += NEARNESS_DOUBT**-2
+    normal[usual, last] -= strayed / NEARNESS_DOUBT
+    _eliminate(own, cross, columns, normal)
+    return cost + (strayed**2 - own[0, 3] ** 2 - own[1, 3] ** 2 - own[2, 3] ** 2) / 2
 
 
 @kernel
@@ -230,51 +291,17 @@ def normal_equations(
     `seen`: x, y and their change in a frame time. `corners` (n, 4) and `misses` are rewritten.
     The last column of `normal` is the gradient. If it has no room for the warp, that is fixed.
     """
-    usual, last = POSE * len(model.turns), len(normal) - 1
-    count, stride = MISS if last > usual + 1 else SPREAD, int(model.grid[0, 0]) + 3
-    work = bases, _, axes = np.empty((4, 4)), np.empty((2, 5)), np.empty((3, 3))
-    rows, own, cross = np.zeros((3, OWN + 3)), np.empty((3, 4)), np.zeros((3, last + 1))
-    index = np.empty(max(last + 1, OWN), np.int64)
+    work = Work(
+        np.empty((4, 4)),
+        np.empty((2, 5)),
+        np.empty((3, 3)),
+        np.zeros((3, OWN + 3)),
+        np.empty((3, 4)),
+        np.zeros((3, len(normal) + BLOCK)),
+        np.empty(len(normal) + BLOCK, np.int64),
+    )
     cost = 0.0
     for n in range(len(corners)):
-        corner, anchor = corners[n], frames[starts[n]]
-        for sweep in range(3):
-            _begin(corner, model.usual, axes, own)
-            for o in range(starts[n], starts[n + 1]):
-                first = _sight(model, corner, anchor, frames[o], seen[o], work, rows)
-                if sweep > 0:  # Until the corner has caught up with the poses, old weights hold.
-                    misses[o] = np.sqrt(rows[0, MISS] ** 2 + rows[1, MISS] ** 2)
-                surprise = 1 + (misses[o] / (2 * model.noise)) ** 2
-                weight = 1 / (model.sigma**2 * surprise)
-                for i in range(3):
-                    for j in range(i, 4):
-                        column = OWN + j if j < 3 else MISS
-                        own[i, j] += weight * (
-                            rows[0, OWN + i] * rows[0, column] + rows[1, OWN + i] * rows[1, column]
-                        )
-                if sweep < 2:
-                    continue
-                cost += 2 * np.log(surprise) * (model.noise / model.sigma) ** 2
-                for i in range(KNOTS):
-                    index[i] = (
-                        POSE * anchor + 3 + i
-                        if i < TURN
-                        else POSE * frames[o] + i - TURN
-                        if i < SPREAD
-                        else usual + 1 + i - SPREAD
-                    )
-                for i in range(count - KNOTS):
-                    knot = first + i // 8 * stride + i // 2 % 4
-                    index[KNOTS + i] = usual + 2 + SHUTTER_TERMS + 2 * knot + i % 2
-                    rows[i % 2, KNOTS + i] = bases[0, i // 2 % 4] * bases[1, i // 8]
-                _add_sighting(rows, index, count, weight, cross, normal)
-            _factor(own)
-            if sweep < 2:
-                _move(corner, axes, own)
-        strayed = (corner[3] - model.usual) / NEARNESS_DOUBT
-        cost += strayed**2 / 2
-        cross[2, usual] = -(NEARNESS_DOUBT**-2)
-        normal[usual, usual] += NEARNESS_DOUBT**-2
-        normal[usual, last] -= strayed / NEARNESS_DOUBT
-        _eliminate(own, cross, index, normal)
+        own = slice(starts[n], starts[n + 1])
+        cost += _add_corner(model, corners[n], frames[own], seen[own], misses[own], work, normal)
     return cost

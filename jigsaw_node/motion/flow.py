@@ -1,105 +1,174 @@
-"""A smooth picture of how the whole image moved between two frames."""
+"""A smooth picture of how the whole image moved between two frames.
+
+A flow is (2, 5, 5): for each axis, the coefficients of x ** i * y ** j, where places and moves
+are in image radii about the centre.
+"""
 
 import numpy as np
 
-from ..core.kernels import kernel
-from ..geometry import best_turn, from_equidistant, pixel_grid, to_equidistant
+from ..core.kernels import helper, kernel
+from ..geometry import from_equidistant, pixel_grid, to_equidistant
 
-DEGREE = 4
+TERMS = 5
 # How far each degree of the polynomial is expected to stray, in image radii: from nothing, up to
 # the quadratic, and from the flow of a pure turn.
 FROM_REST = np.array([1.0, 0.2, 0.02])
 FROM_TURN = np.array([0.1, 0.02, 0.002, 0.0004, 0.0001])
-
-
-class TurnedFlow:
-    """Flows that are a turn of the camera wherever no corner says otherwise.
-
-    The image reaches `extent` (x, y) radii from its centre, and a radius spans `spread` radians.
-    """
-
-    def __init__(self, extent: np.ndarray, spread: float) -> None:
-        self._spread = spread
-        self._nodes = (pixel_grid((9, 9)).reshape(-1, 2) / 4 - 1) * extent
-        self._rays = from_equidistant(self._nodes * spread)
-        self._solve = np.linalg.pinv(_powers(self._nodes))
-
-    def fit(self, before: np.ndarray, after: np.ndarray, noise: float) -> np.ndarray:
-        """Coefficients, as from `fit_flow`."""
-        turn = best_turn(
-            from_equidistant(before * self._spread), from_equidistant(after * self._spread)
-        )
-        turned = self._solve @ (to_equidistant(self._rays @ turn.T) / self._spread - self._nodes)
-        rest = fit_flow(before, after - _powers(before) @ turned, FROM_TURN, noise)[0]
-        return rest + turned.T.reshape(rest.shape)
-
-
-def _powers(points: np.ndarray) -> np.ndarray:
-    x, y = (np.vander(axis, DEGREE + 1, increasing=True) for axis in points.T)
-    return (x[:, :, None] * y[:, None]).reshape(len(points), -1)
-
-
-@kernel
-def fit_flow(
-    before: np.ndarray, after: np.ndarray, expected: np.ndarray, noise: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit after - before, both (n, 2) float64 in image radii about the centre, robustly.
-
-    Returns (2, 5, 5) coefficients of x ** i * y ** j, and each point's miss.
-    """
-    degree = len(expected) - 1
-    count, terms = len(before), (degree + 1) * (degree + 2) // 2
-    basis, prior = np.empty((terms, count)), np.empty(terms)
-    term = 0
-    for i in range(degree + 1):
-        for j in range(degree + 1 - i):
-            prior[term] = expected[i + j] ** -2
-            for n in range(count):
-                basis[term, n] = before[n, 0] ** i * before[n, 1] ** j
-            term += 1
-    weight, miss = np.ones(count), np.zeros(count)
-    system = np.empty((terms, terms + 2))
-    scale = 0.1 * expected[0]
-    for _ in range(7):
-        for row in range(terms):
-            for column in range(terms + 2):
-                total = prior[row] * scale**2 if row == column else 0.0
-                if column < terms:
-                    for n in range(count):
-                        total += weight[n] * basis[row, n] * basis[column, n]
-                else:
-                    for n in range(count):
-                        moved = after[n, column - terms] - before[n, column - terms]
-                        total += weight[n] * basis[row, n] * moved
-                system[row, column] = total
-        for pivot in range(terms):
-            for row in range(terms):
-                factor = system[row, pivot] / system[pivot, pivot] if row != pivot else 0.0
-                for column in range(terms + 2):
-                    system[row, column] -= factor * system[pivot, column]
-        for row in range(terms):
-            for axis in range(2):
-                system[row, terms + axis] /= system[row, row]
-        logs = 0.0
-        for n in range(count):
-            x, y = after[n, 0] - before[n, 0], after[n, 1] - before[n, 1]
-            for row in range(terms):
-                x -= system[row, terms] * basis[row, n]
-                y -= system[row, terms + 1] * basis[row, n]
-            miss[n] = np.sqrt(x * x + y * y)
-            logs += np.log(miss[n] + noise)
-        scale = np.exp(logs / max(count, 1))
-        for n in range(count):
-            weight[n] = 1 / (1 + (miss[n] / (2 * scale)) ** 2) ** 2
-    flow = np.zeros((2, 5, 5))
-    term = 0
-    for i in range(degree + 1):
-        for j in range(degree + 1 - i):
-            flow[0, i, j], flow[1, i, j] = system[term, terms], system[term, terms + 1]
-            term += 1
-    return flow, miss
+STILL = np.zeros((2, TERMS, TERMS))
+REWEIGHINGS = 7
 
 
 def image_frame(shape: tuple[int, ...]) -> tuple[np.ndarray, float]:
     """The centre (x, y) and the radius, in pixels, of an image of (..., height, width)."""
     return (np.array([shape[-1], shape[-2]]) - 1) / 2, float(np.sqrt(shape[-1] * shape[-2]) / 2)
+
+
+@helper
+def flow_at(
+    flow: np.ndarray, axis: int, x: float, y: float, height: int, width: int
+) -> tuple[float, float, float]:
+    """A quadratic flow's move in pixels along `axis`, at pixel (x, y), and its two slopes."""
+    f, radius = flow[axis], np.sqrt(height * width) / 2
+    u, v = (x - (width - 1) / 2) / radius, (y - (height - 1) / 2) / radius
+    moved = f[0, 0] + u * (f[1, 0] + f[2, 0] * u + f[1, 1] * v) + v * (f[0, 1] + f[0, 2] * v)
+    by_x, by_y = f[1, 0] + 2 * f[2, 0] * u + f[1, 1] * v, f[0, 1] + 2 * f[0, 2] * v + f[1, 1] * u
+    return radius * moved, by_x, by_y
+
+
+def turn_flows(
+    before: np.ndarray, after: np.ndarray, extent: np.ndarray, spread: float
+) -> np.ndarray:
+    """For each of (pairs, n, 2) places, NaN if unseen, the flow of the turn that fits them best.
+
+    The image reaches `extent` (x, y) radii from its centre, and a radius spans `spread` radians.
+    """
+    one, other = (np.nan_to_num(from_equidistant(places * spread)) for places in (before, after))
+    left, _, right = np.linalg.svd(one.swapaxes(1, 2) @ other)
+    nodes = (pixel_grid((9, 9)).reshape(-1, 2) / 4 - 1) * extent
+    x, y = nodes.T
+    moves = to_equidistant(from_equidistant(nodes * spread) @ left @ right) / spread - nodes
+    flows = np.linalg.pinv(np.polynomial.polynomial.polyvander2d(x, y, [TERMS - 1] * 2)) @ moves
+    return np.ascontiguousarray(flows.swapaxes(1, 2)).reshape(-1, *STILL.shape)
+
+
+@kernel
+def fit_flow(
+    before: np.ndarray, after: np.ndarray, start: np.ndarray, expected: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit after - before robustly, where both (n, 2) float64 are known. Where no point says
+    otherwise it is the flow `start`. Returns the flow, and each point's miss or NaN."""
+    degree = len(expected) - 1
+    terms = (degree + 1) * (degree + 2) // 2
+    # Each term of the polynomial at each point, then the point's move along x and y.
+    columns, prior = np.zeros((terms + 2, len(before))), np.empty(terms)
+    weight, miss = np.empty(len(before)), np.empty(len(before))
+    system, weighed = np.empty((terms, terms + 2)), np.empty(len(before))
+    _tabulate(before, after, start, degree, columns)
+    for n in range(len(before)):
+        weight[n] = columns[0, n]
+    scale, flow = 0.1 * expected[0], start.copy()
+    for term in range(terms):
+        prior[term] = expected[sum(_powers(term))] ** -2
+    for _ in range(REWEIGHINGS):
+        _solve(columns, weight, prior, scale, weighed, system)
+        scale = _reweigh(columns, system, noise, weighed, miss, weight)
+    for term in range(terms):
+        i, j = _powers(term)
+        flow[0, i, j] += system[term, terms]
+        flow[1, i, j] += system[term, terms + 1]
+    for n in range(len(miss)):
+        miss[n] = miss[n] if columns[0, n] else np.nan
+    return flow, miss
+
+
+@helper
+def _powers(term: int) -> tuple[int, int]:
+    """The powers of x and y in a term, the terms being in order of degree."""
+    degree = int((np.sqrt(8 * term + 1.5) - 1) / 2)
+    j = term - degree * (degree + 1) // 2
+    return degree - j, j
+
+
+@helper
+def _tabulate(
+    before: np.ndarray, after: np.ndarray, start: np.ndarray, degree: int, columns: np.ndarray
+) -> None:
+    for n in range(len(before)):
+        x, y = before[n, 0], before[n, 1]
+        if np.isnan(x + after[n, 0]):
+            continue
+        columns[0, n], term = 1, 1
+        for order in range(1, degree + 1):
+            for j in range(order + 1):
+                columns[term, n] = (
+                    columns[term - order, n] * x if j < order else columns[term - order - 1, n] * y
+                )
+                term += 1
+        for axis in range(2):
+            moved = 0.0
+            for i in range(TERMS - 1, -1, -1):
+                f = start[axis, i]
+                moved = moved * x + f[0] + y * (f[1] + y * (f[2] + y * (f[3] + y * f[4])))
+            columns[term + axis, n] = after[n, axis] - before[n, axis] - moved
+
+
+@helper
+def _solve(
+    columns: np.ndarray,
+    weight: np.ndarray,
+    prior: np.ndarray,
+    scale: float,
+    weighed: np.ndarray,
+    system: np.ndarray,
+) -> None:
+    """Weighted least squares. The last two columns of `system` receive the coefficients."""
+    terms = len(system)
+    for row in range(terms):
+        for n in range(len(weight)):
+            weighed[n] = weight[n] * columns[row, n]
+        for column in range(row, terms + 2):
+            total = prior[row] * scale**2 if row == column else 0.0
+            for n in range(len(weight)):
+                total += weighed[n] * columns[column, n]
+            system[row, column] = total
+    for pivot in range(terms):
+        for row in range(pivot + 1, terms):
+            factor = system[pivot, row] / system[pivot, pivot]
+            for column in range(np.uint64(row), np.uint64(terms + 2)):
+                system[row, column] -= factor * system[pivot, column]
+    for row in range(terms - 1, -1, -1):
+        for axis in range(terms, terms + 2):
+            for later in range(row + 1, terms):
+                system[row, axis] -= system[row, later] * system[later, axis]
+            system[row, axis] /= system[row, row]
+
+
+@helper
+def _reweigh(
+    columns: np.ndarray,
+    system: np.ndarray,
+    noise: float,
+    left: np.ndarray,
+    miss: np.ndarray,
+    weight: np.ndarray,
+) -> float:
+    """Write each point's `miss` and `weight`. Returns the misses' geometric mean."""
+    terms = len(system)
+    for axis in range(terms, terms + 2):
+        for n in range(len(miss)):
+            left[n] = columns[axis, n]
+        for term in range(terms):
+            for n in range(len(miss)):
+                left[n] -= system[term, axis] * columns[term, n]
+        for n in range(len(miss)):
+            miss[n] = left[n] if axis == terms else np.sqrt(miss[n] ** 2 + left[n] ** 2)
+    logs = count = 0.0
+    for first in range(0, len(miss), 16):  # One logarithm serves many points.
+        product = 1.0
+        for n in range(first, min(first + 16, len(miss))):
+            product, count = product * (1 + miss[n] / noise), count + columns[0, n]
+        logs += np.log(product)
+    scale = noise * np.exp(logs / max(count, 1))
+    for n in range(len(miss)):
+        weight[n] = columns[0, n] / (1 + (miss[n] / (2 * scale)) ** 2) ** 2
+    return scale

@@ -11,7 +11,7 @@ from ..geometry import from_equidistant, to_equidistant
 from .clip import Clip
 from .equations import POSE, Model, normal_equations
 from .trail import Trail, chain
-from .warp import WarpGrid
+from .warp import USUAL_SPREAD, WarpGrid
 
 # Misses larger than this, in image radii, come from a poor fit and not from the tracker. Counting
 # them as noise would let the priors hold the path where it is.
@@ -139,12 +139,7 @@ class Equations:
             return cls(
                 settled, cost, normal.take(free, 0).take(free, 1), int((free <= poses).sum())
             )
-        pull = clip.steadiness @ path.places
-        for axis in range(3):
-            place = slice(3 + axis, poses, POSE)
-            normal[place, place] += clip.steadiness
-            normal[place, -1] += pull[:, axis]
-        cost += float((pull * path.places).sum()) / 2
+        cost += _add_steadiness(clip, path, lens[0], normal)
         return cls(settled, cost, normal[POSE:, POSE:], poses + 1 - POSE)
 
     def eliminate(self, damping: float) -> "Remainder":
@@ -156,6 +151,26 @@ class Equations:
         rest = self.normal[n:, n:] - half.T @ half
         upper = np.triu(rest[:-1, :-1])
         return Remainder(upper + np.triu(upper, 1).T, rest[:-1, -1], self.path, factor, half)
+
+
+def _add_steadiness(clip: Clip, path: Path, spread: float, normal: np.ndarray) -> float:
+    """Add what is expected of the path to `normal`. Returns its cost.
+
+    The path is measured against the spread, as it shows in the image. A narrower view gives the
+    same parallax with a shorter path, so a prior on its true length would shrink the view.
+    """
+    steadiness, poses = clip.steadiness * (USUAL_SPREAD / spread) ** 2, POSE * len(clip.ticks)
+    pull = steadiness @ path.places
+    cost, free_lens = float((pull * path.places).sum()) / 2, len(normal) > poses + 2
+    for axis in range(3):
+        place = slice(3 + axis, poses, POSE)
+        normal[place, place] += steadiness
+        normal[place, -1] += pull[:, axis]
+        if free_lens:
+            normal[place, poses + 1] -= pull[:, axis] / spread
+    if free_lens:
+        normal[poses + 1, [poses + 1, -1]] += 2 * cost / spread**2, -2 * cost / spread
+    return cost
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,16 @@ import numpy as np
 
 from ..core.history import Window
 from ..core.sheet import Sheet
-from ..frame import project
-from ..geometry import best_turn, from_equidistant
-from ..scoring import ray_error_deg
-from .survey import STRONG_PARALLAX, Motion, Round, Survey, survey
-from .trail import Trail
-from .uncertainty import parallax
+from .camera_motion import STRONG_PARALLAX, Motion, parallax
+from .survey import Round, try_survey
 
 # Motion is fitted to at most this many of the latest frames.
 MAX_FRAMES = 1024
 COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS = 12_000, 30_000, 130_000
-# The map is rough while this share of the signals still moves by more than a canvas pixel.
-ROUGH_SHARE = 0.01
+MAX_ROUNDS = 6
+# The map is rough while this share of the signals still moves by more than a canvas pixel. A later
+# solve can be left to settle the larger share.
+ROUGH_SHARE, PASSING_SHARE = 0.01, 0.1
 # A first fit whose error is over this share of the map's radius needs other motion.
 PROMISING = 0.06
 # More restless signals than this are a sign of noisy footage, not of a fold.
@@ -29,83 +27,82 @@ MUDDLED = 0.3
 
 @dataclass(frozen=True)
 class Refinement:
-    """`error_deg` is the expected mean error of the rays that the sheet's positions now project.
+    """What the last round left.
 
-    It does not cover the `unsure` signals, whose places are far less certain than the others'.
+    Attributes:
+        settled_deg: The mean error to expect of the sheet's positions, once rounds cease to move
+            them. It does not cover the `unsure` signals, which are far less certain.
+        change_deg: How far that round moved them.
+        leapt: As in `Survey`.
+        rough: Whether signals may still be far from their places.
+        muddled: Whether motion is a poorer guide to the finest detail than the dyads.
     """
 
     motion: Motion
-    error_deg: float
+    settled_deg: float
+    change_deg: float = 0.0
+    leapt: float = 0.0
     rough: bool = False
     muddled: bool = False
     unsure: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+
+    @property
+    def error_deg(self) -> float:
+        """What the last round changed, the next might change again by half."""
+        return self.settled_deg + self.change_deg / 2
 
 
 def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -> Refinement | None:
     """Move the sheet's locators to their true directions. None if that cannot even begin.
 
-    Unless `eager` it takes fewer rounds, and gives up, with an infinite error, if a first look
-    shows too little motion.
+    Unless `eager` it stops sooner, and gives up, with an infinite error, if a first look shows too
+    little motion.
     """
     window = window.part(slice(-MAX_FRAMES, None))
-    first, found = 0 if last is None else 2 - last.rough, None
-    for level in range(first, first + (6 if eager else 3)):
-        window, placed = window.remaining(), np.flatnonzero(sheet.placed)
-        plan = _plan(level, len(placed), last)
-        columns, before = sheet.signals[placed], sheet.positions[placed]
-        done = _try_survey(window, columns, before, last.motion if last else None, plan, sheet.rng)
-        if done is None:
+    first, found = 0 if last is None else 1 + last.motion.rigid, None
+    for level in range(first, first + MAX_ROUNDS):
+        if (last := _round(window.remaining(), sheet, level, last)) is None:
             break
-        sheet.positions[placed] = done.positions
-        # A flap that was folded when the layout was first made never settles. It grows anew from
-        # the rim of what has.
-        stuck = level >= 2 and plan.fine and done.restless.mean() < STUCK_SHARE
-        restless = placed[done.restless & stuck]
-        sheet.positions[restless] = np.nan
-        spacing = sheet.spacing()
-        moved = sheet.mend(spacing)[1]
-        if level and not plan.fine:
-            sheet.descend(smoothing=4, hold=True)
-
-        scatter_deg, change_deg = np.degrees(done.scatter), _difference_deg(before, done.positions)
-        settled_deg = float(np.hypot(done.motion.error_deg, scatter_deg))
-        # What the last round changed, the next might change again by half.
-        error_deg, rough = (
-            settled_deg + change_deg / 2,
-            done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
-        )
-        muddled = parallax(
-            done.motion.trails
-        ) > STRONG_PARALLAX and done.scatter > MUDDLED * spacing * np.sqrt(
-            max(len(placed) / plan.pixels, 1)
-        )
-        last = found = Refinement(
-            done.motion, error_deg, rough, muddled, np.concatenate([moved, sheet.signals[restless]])
-        )
-        radius_deg = np.degrees(np.hypot(*done.positions.T).mean())
-        if level == 0 and not eager and done.motion.error_deg > PROMISING * radius_deg:
-            return replace(found, error_deg=np.inf)
-        if level >= 2 and not rough and change_deg < 0.7 * settled_deg:
+        found = last
+        if level == 0 and not eager:
+            radius_deg = np.degrees(np.nanmean(np.hypot(*sheet.positions.T)))
+            if found.motion.error_deg > PROMISING * radius_deg:
+                return replace(found, settled_deg=np.inf)
+        calm = not found.rough or (not eager and found.leapt < PASSING_SHARE)
+        if level >= 2 and calm and found.change_deg < 0.7 * found.settled_deg:
+            break
+        if level >= first + 2 and not eager and (found.muddled or not found.motion.rigid):
             break
     return found
 
 
-def audit(window: Window, sheet: Sheet, rays: np.ndarray, last: Refinement) -> list[Trail] | None:
-    """A quick look at a few frames through the `rays` of the sheet's signals. Returns the motion,
-    in their axes, as far as it could be followed; or None if the lens seems to have changed."""
-    columns = sheet.signals[np.isfinite(rays[sheet.signals, 0])]
-    columns = columns[:: max(len(columns) // (3 * COARSE_PIXELS), 1)]
-    rays, positions = rays[columns], project(rays[columns])
-    plan = Round(min(COARSE_PIXELS, 2 * len(columns)), 3, 0, False)
-    done = _try_survey(
-        window, columns, positions, Motion(miss=2 * last.motion.miss), plan, sheet.rng
-    )
-    if done is None or not done.motion.telling:
-        return []
-    if _difference_deg(positions, done.positions) > 3 * (done.motion.error_deg + last.error_deg):
+def _round(window: Window, sheet: Sheet, level: int, last: Refinement | None) -> Refinement | None:
+    placed = np.flatnonzero(sheet.placed)
+    plan, before = _plan(level, len(placed), last), sheet.positions[placed]
+    known = last.motion if last else None
+    done = try_survey(window, sheet.signals[placed], before, known, plan, sheet.rng)
+    if done is None:
         return None
-    turn = best_turn(from_equidistant(done.positions.astype(float)), rays, mirror=True)
-    return [trail.in_axes(turn) for trail in done.motion.trails]
+    sheet.positions[placed] = done.positions
+    # A flap that was folded when the layout was first made never settles. It grows anew from the
+    # rim of what has.
+    stuck = level >= 2 and plan.fine and done.restless.mean() < STUCK_SHARE
+    restless = placed[done.restless & stuck]
+    sheet.positions[restless] = np.nan
+    spacing = sheet.spacing()
+    moved = sheet.mend(spacing)[1]
+    if level and not plan.fine:
+        sheet.descend(smoothing=4, hold=True)
+    pixel = spacing * np.sqrt(max(len(placed) / plan.pixels, 1))
+    return Refinement(
+        done.motion,
+        float(np.hypot(done.motion.error_deg, np.degrees(done.scatter))),
+        done.difference_deg(before),
+        done.leapt,
+        done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
+        parallax(done.motion.trails) > STRONG_PARALLAX and done.scatter > MUDDLED * pixel,
+        np.concatenate([moved, sheet.signals[restless]]),
+    )
 
 
 def _plan(level: int, signals: int, last: Refinement | None) -> Round:
@@ -117,26 +114,3 @@ def _plan(level: int, signals: int, last: Refinement | None) -> Round:
     return Round(
         min(MIDDLE_PIXELS if level else COARSE_PIXELS, fine), 4 + 2 * level, 192, bold, clear
     )
-
-
-def _try_survey(
-    window: Window,
-    columns: np.ndarray,
-    positions: np.ndarray,
-    known: Motion | None,
-    plan: Round,
-    rng: np.random.Generator,
-) -> Survey | None:
-    try:
-        with np.errstate(all="ignore"):
-            done = survey(window, columns, positions, known, plan, rng)
-    except ValueError:  # Singular equations, or a fit that ran off to infinity.
-        return None
-    if done is None or not np.isfinite(done.positions.sum() + done.motion.error_deg):
-        return None
-    return done
-
-
-def _difference_deg(one: np.ndarray, other: np.ndarray) -> float:
-    stride = max(len(one) // 5000, 1)
-    return ray_error_deg(*(from_equidistant(x[::stride].astype(float)) for x in (one, other)))

@@ -27,7 +27,7 @@ class Trail:
 
 def chain(turns: np.ndarray) -> np.ndarray:
     """(K, 3, 3) rotations from the camera at each keyframe to the camera at the first."""
-    rotations = [np.eye(3)]
-    for step in Rotation.from_rotvec(turns).as_matrix():
-        rotations.append(rotations[-1] @ step)
-    return np.array(rotations)
+    rotations, reach = Rotation.from_rotvec(np.vstack([np.zeros(3), turns])).as_matrix(), 1
+    while reach < len(rotations):
+        rotations[reach:], reach = rotations[:-reach] @ rotations[reach:], 2 * reach
+    return rotations

@@ -1,12 +1,12 @@
-"""How far a fitted warp may be from the truth, and what motion would bring it nearer."""
+"""How far a fitted warp may be from the truth."""
 
 import numpy as np
 from scipy import linalg
 
 from ..geometry import angles_deg, best_turn, from_equidistant
 from .bundle import Bundle
+from .camera_motion import parallax
 from .path import MAX_SIGMA
-from .trail import Trail
 
 # Tracks drift together, so the textbook error is too small by about this factor.
 CORRELATED = 3.0
@@ -16,8 +16,6 @@ PARALLAX_LEFT = 0.2
 # squared radius. That shows on sensors of a few thousand pixels.
 PATCH_BIAS = 0.5
 DRAWS = 12
-# Each turn, its axis, and the degrees of it, there and back, that pin the lens down.
-TURNS = (("pan", 1, 90), ("tilt", 0, 90), ("roll", 2, 45))
 
 
 def warp_error_deg(
@@ -48,22 +46,3 @@ def warp_error_deg(
     narrowing = PARALLAX_LEFT * min(parallax(bundle.trails), 1) + PATCH_BIAS * patch**2
     bias = effect_deg(grid.start(narrowing * lens[0]))
     return float(np.hypot(max(quarrel, CORRELATED * textbook), bias))
-
-
-def parallax(trails: list[Trail]) -> float:
-    """The image motion due to the lens's moving, over that due to its turning."""
-    moved, turned = (
-        sum(np.linalg.norm(getattr(trail, part), axis=1).sum() for trail in trails)
-        for part in ("moves", "turns")
-    )
-    return float(moved / (turned + 1e-9))
-
-
-def missing_turns(trails: list[Trail]) -> tuple[str, ...]:
-    """Which of pan, tilt and roll the camera has done too little of. Turning about one slanted
-    axis counts for the nearest of them only."""
-    turns = np.degrees(np.vstack([np.zeros((1, 3)), *(trail.turns for trail in trails)]))
-    main = np.linalg.eigh(turns.T @ turns)[1][:, -1]
-    travel = np.abs(turns - np.outer(turns @ main, main)).sum(0)
-    travel[np.abs(main).argmax()] = np.abs(turns @ main).sum()
-    return tuple(name for name, axis, enough in TURNS if travel[axis] < enough)

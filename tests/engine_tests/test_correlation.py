@@ -1,7 +1,12 @@
 """Processes 1 and 3 against plain NumPy."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
+from llvmlite.binding import get_host_cpu_features
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import rankdata
 
@@ -137,3 +142,27 @@ def test_the_search_finds_nearly_every_best_partner(seed):
     assert np.allclose(dyads.r, np.take_along_axis(exact, dyads.partner, 1), atol=1e-5)
     assert (np.diff(dyads.r, axis=1) <= 0).all()
     assert (np.diff(np.sort(dyads.partner, 1), axis=1) > 0).all()
+
+
+PRODUCTS = """
+import numpy as np
+from jigsaw_node.core.dyads import correlate
+from jigsaw_node.core.products import empty_rows
+from jigsaw_node.core.samples import Samples
+
+rng = np.random.default_rng(0)
+for length, partners in [(64, 1), (192, 9), (512, 24), (1024, 7)]:
+    rows, partner = empty_rows(40, length), rng.integers(40, size=(40, partners))
+    rows[:] = rng.integers(-127, 128, rows.shape)
+    rows[:2] = [[127], [-127]]
+    found = correlate(Samples(rows, np.ones(40, np.float32), None, None, None), partner)
+    assert np.array_equal(found, np.einsum("is,iks->ik", rows.astype(int), rows[partner]))
+"""
+
+
+@pytest.mark.parametrize("without", [(), ("avx512",), ("avx512", "avxvnni")])
+def test_products_are_exact_whatever_the_processor_lacks(without, tmp_path):
+    features = get_host_cpu_features().items()
+    kept = ",".join("-+"[on and not name.startswith(without)] + name for name, on in features)
+    settings = {"NUMBA_CPU_FEATURES": kept, "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", PRODUCTS], env=os.environ | settings, check=True)

@@ -1,21 +1,20 @@
-"""The parts of process 4, each against a known truth."""
+"""The fits of process 4, each against a known truth."""
 
-import cv2
+import numba
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
-from jigsaw_node.core.history import History
 from jigsaw_node.geometry import from_equidistant, to_equidistant
-from jigsaw_node.motion import placing
-from jigsaw_node.motion.bundle import fit_moving, fit_turning
-from jigsaw_node.motion.canvas import Canvas
+from jigsaw_node.motion.blocks import BLOCK, add_squares
+from jigsaw_node.motion.bundle import Bundle
 from jigsaw_node.motion.clip import cut_clips
-from jigsaw_node.motion.flow import FROM_REST, fit_flow
+from jigsaw_node.motion.fitting import fit_turning
 from jigsaw_node.motion.mounts import latest_mount
+from jigsaw_node.motion.moving import fit_moving, try_moving
 from jigsaw_node.motion.path import Equations, Path
-from jigsaw_node.motion.tracking import Tracks, track
+from jigsaw_node.motion.tracking import Tracks
 from jigsaw_node.motion.warp import WarpGrid
 from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import trajectory
@@ -40,8 +39,14 @@ def sighted_clips(lever, seed, count=3, frames=90):
         angle = np.linalg.norm(flat, axis=2, keepdims=True)
         seen = flat / angle * np.interp(angle, angles, radii) + rng.normal(0, 3e-4, flat.shape)
         seen[np.abs(seen).max(2) > 1] = np.nan
-        clips += cut_clips(Tracks(seen, np.arange(frames)), 1, np.zeros(2))
+        clips += cut_clips(
+            Tracks(seen, np.zeros(seen.shape[:2], int), np.arange(frames)), 1, np.zeros(2)
+        )
     return clips
+
+
+def moving_fit(clips, lens):
+    return fit_moving(try_moving(clips, GRID, lens, [], 0.01), rough=False)
 
 
 def lens_error_deg(bundle):
@@ -53,7 +58,7 @@ def lens_error_deg(bundle):
 
 def test_the_gradient_is_the_slope_of_the_cost():
     (clip,), rng = sighted_clips(0.05, 0, count=1), np.random.default_rng(1)
-    fit = fit_moving([clip], GRID, GRID.start(SPREAD), [], 0.01)
+    fit = moving_fit([clip], GRID.start(SPREAD))
     path, lens = fit.paths[0], fit.lens + rng.normal(0, 0.002, GRID.size)
 
     def settled(path, lens):
@@ -82,65 +87,54 @@ def test_turns_give_the_lens_and_its_field_of_view(seed):
 def test_allowing_for_parallax_removes_its_bias(seed):
     clips = sighted_clips(0.06, seed)
     turning = fit_turning(clips, GRID, GRID.start(0.5), 0.02)
-    moving = fit_moving(clips, GRID, turning.lens, [], 0.01).settled(10)
+    moving = moving_fit(clips, turning.lens).settled(10)
     assert lens_error_deg(moving) < 0.1 < 0.4 < lens_error_deg(turning)
 
 
-def test_a_flow_is_found_among_outliers():
-    rng = np.random.default_rng(0)
-    before = rng.uniform(-1, 1, (100, 2))
-    after = before + [0.1, -0.05] + np.c_[0.02 * before[:, 1], 0.01 * before[:, 0] ** 2]
-    after[:20] += rng.normal(0, 0.2, (20, 2))
-    flow, miss = fit_flow(before, after, FROM_REST, 1e-4)
-    assert (flow[0, 0, 0], flow[0, 0, 1], flow[1, 2, 0]) == pytest.approx(
-        (0.1, 0.02, 0.01), abs=5e-4
-    )
-    assert miss[20:].max() < 1e-3 < miss[:20].min()
+def test_tracks_that_say_nothing_of_the_view_do_not_shrink_it():
+    """A lens that only slides gives the same tracks at any field of view."""
+    rng, frames = np.random.default_rng(0), 90
+    path = gaussian_filter(rng.normal(size=(frames, 1, 2)), (8, 0, 0)) * 2
+    seen = rng.uniform(-1.3, 1.3, (200, 2)) + path * rng.uniform(0.5, 1.5, (200, 1))
+    seen = np.where(np.abs(seen).max(2, keepdims=True) < 1, seen, np.nan)
+    tracks = Tracks(seen, np.zeros(seen.shape[:2], int), np.arange(frames))
+    (clip,) = cut_clips(tracks, 1, np.zeros(2))
+    costs = []
+    for spread in (0.02, 0.04):
+        path = Path.guess(clip, spread).set_moving(clip, 1e6, (0, 0), [])
+        costs.append(
+            Bundle.of([clip], [path], GRID, GRID.start(spread), 0.002, False).settled(30).cost
+        )
+    assert costs[0] == pytest.approx(costs[1], rel=0.1)
 
 
-def spinning_texture(frames=40):
-    texture = gaussian_filter(np.random.default_rng(0).normal(size=(400, 400)), 2) * 300 + 128
-    warps = [
-        cv2.getRotationMatrix2D((200, 200), 1.2 * t, 1) - [[0, 0, 140 + 1.5 * t], [0, 0, 150]]
-        for t in range(frames)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_path_with_near_and_far_swapped_is_found_out(seed):
+    clips, lens = sighted_clips(0.06, seed), GRID.start(SPREAD)
+    swapped = [
+        Path.guess(clip, SPREAD).set_moving(clip, -0.3, (0, 0), []).trail(clip) for clip in clips
     ]
-    film = [cv2.warpAffine(texture, warp, (120, 100), flags=cv2.INTER_CUBIC) for warp in warps]
-    return np.clip(film, 0, 255).astype(np.uint8), np.array(warps)
+    assert lens_error_deg(fit_moving(try_moving(clips, GRID, lens, swapped, 1), rough=False)) < 0.1
 
 
-def test_tracks_do_not_drift_while_the_image_turns():
-    film, warps = spinning_texture()
-    points = track(film, np.ones(film.shape[1:], np.uint8), np.arange(len(film))).points
-    on_texture = np.einsum(
-        "tij,tnj->tni", np.linalg.inv(warps[:, :, :2]), points - warps[:, None, :, 2]
-    )
-    whole = np.isfinite(on_texture).all((0, 2))
-    assert whole.sum() > 15
-    assert np.median(np.linalg.norm(on_texture[-1] - on_texture[0], axis=1)[whole]) < 0.08
+@numba.njit
+def squares(rows, columns, count, weight, normal):
+    add_squares(rows, columns, count, weight, normal)
 
 
-def test_other_frames_foretell_a_frame_even_where_its_own_pixels_are_wrong():
-    film, _ = spinning_texture()
-    inside, spoilt = np.ones(film.shape[1:], np.uint8), film.copy()
-    spoilt[:, 20, 30] = 0
-    tracks = track(film, inside, np.arange(len(film)))
-    predicted, which = placing.predict(spoilt, inside, tracks, 0.05, 20, False, False)
-    assert len(which) == 20
-    assert np.abs(predicted[:, 20, 30] - film[which, 20, 30].astype(int)).mean() < 4
-
-
-def test_the_canvas_draws_a_ramp_exactly_from_uneven_signals():
-    rng = np.random.default_rng(0)
-    positions = rng.uniform(0, 1, (6000, 2)) * [1.3, 1]
-    frames = (positions @ rng.normal(size=(2, 40))).T[..., None]
-    history = History(frames[0])
-    for tick, frame in enumerate(np.concatenate([frames, frames[:1] * 0 + [[[9]], [[-9]]]])):
-        history.add(frame, tick)
-    canvas = Canvas(positions, np.arange(6000), 5000, history.window())
-    core = cv2.erode(canvas.inside, np.ones((5, 5))) > 0
-    plane = np.c_[np.argwhere(core), np.ones(core.sum())]
-    for image in canvas.draw(history.window(0, 5)):
-        assert np.std(plane @ np.linalg.lstsq(plane, image[core])[0] - image[core]) < 0.5
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_add_up_to_the_dense_product(seed):
+    rng = np.random.default_rng(seed)
+    size, count = int(rng.integers(60, 90)), 5
+    widths = rng.integers(1, BLOCK + 1, count)
+    columns = np.cumsum([0, *widths[:-1]]) + np.sort(rng.integers(0, size - 40, count))
+    columns[-1] = size - widths[-1]
+    rows, dense, normal = np.zeros((3, BLOCK * count)), np.zeros((3, size)), np.zeros((size, size))
+    for k, (column, width) in enumerate(zip(columns, widths, strict=True)):
+        values = rng.normal(size=(3, width))
+        rows[:, BLOCK * k : BLOCK * k + width] = dense[:, column : column + width] = values
+    squares(rows, columns, count, 0.7, normal)
+    assert np.allclose(np.triu(normal)[:-1], np.triu(0.7 * dense.T @ dense)[:-1])
 
 
 def turn_pairs(mounts, axes=(1, 1, 1)):

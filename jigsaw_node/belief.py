@@ -1,0 +1,61 @@
+"""What is believed about one sheet, and how much of that may be told."""
+
+from dataclasses import dataclass, field
+
+from . import advice
+from .core.sheet import Sheet
+from .estimate import Estimate
+from .frame import project
+from .motion.calibration import Calibration
+from .motion.refinement import Refinement
+from .motion.trail import Trail
+
+
+@dataclass
+class Belief:
+    """A fresh layout starts a fresh belief.
+
+    Attributes:
+        score: The sheet's soundness when it was last judged.
+        sound: Whether its neighbours are right.
+        pinned: Whether its shape came from the user or from motion, so that correlations cannot
+            better it.
+        promising: Whether its sample was laid out so well that motion may do the rest.
+        refinement: The last one that was kept.
+        glimpse: The motion that was last seen, whether or not it moved the map.
+        calibration: The best rays so far. They are kept, but not served, while the sheet is
+            unsound or an audit has `doubted` them.
+    """
+
+    sheet: Sheet
+    score: float = 0.0
+    sound: bool = False
+    pinned: bool = False
+    promising: bool = False
+    refinement: Refinement | None = None
+    glimpse: list[Trail] = field(default_factory=list)
+    calibration: Calibration | None = None
+    doubted: bool = False
+
+    def estimate(self, camera: bool) -> Estimate:
+        """The advice is for a `camera`, or else for any array."""
+        sheet, kept = self.sheet, self.calibration
+        doubt = sheet.by_signal(sheet.doubt(sheet.spacing()))
+        if not self.sound:
+            told = advice.learning(self.score, camera)
+            return Estimate("learning", sheet.by_signal(sheet.positions), *told, doubt)
+        partners = sheet.by_signal(sheet.signals[sheet.dyads.partner[:, 0]])
+        if kept is None or self.doubted:
+            positions, told = sheet.by_signal(sheet.positions), advice.mapped(camera)
+            return Estimate("mapped", positions, *told, doubt, partners, trails=self.glimpse)
+        return Estimate(
+            "calibrated",
+            project(kept.rays),
+            *advice.CALIBRATED,
+            doubt,
+            partners,
+            rays=kept.rays,
+            error_deg=kept.error_deg,
+            trails=kept.trails,
+            axes=kept.axes,
+        )

@@ -1,0 +1,84 @@
+"""Fit a lens that moves as well as turns.
+
+Near and far, with left and right, can be swapped for almost the same picture, so a clip's path
+may settle in a false minimum, where it narrows the field of view. So other ways in are tried.
+"""
+
+import numpy as np
+
+from ..core.threads import each
+from .bundle import SETTLED, Bundle
+from .camera_motion import STRONG_PARALLAX, parallax
+from .clip import Clip
+from .path import Path
+from .trail import Trail
+from .warp import WarpGrid
+
+Way = tuple[float, float, float]
+# Where the search for a path sets out, as a lever and a drift: a lens ahead of a wrist, one that
+# circles its subject, one at arm's length, and ones that slide across and down.
+WAYS_IN = ((0.1, 0, 0), (-0.3, 0, 0), (0.4, 0, 0), (0, 0.004, 0), (0, 0, 0.004))
+# The steps of a trial, the gain for each sighting that ends it, and the miss it expects at first.
+TRIAL_STEPS, TRIED, TRIAL_NOISE = 20, 2e-2, 0.006
+# A clip is in a false minimum when it misses by this factor more than its fellows, or by this
+# many image radii.
+STRAGGLER, POOR_MISS = 1.4, 0.003
+
+
+def try_moving(
+    clips: list[Clip], grid: WarpGrid, lens: np.ndarray, trails: list[Trail], noise: float
+) -> list[Bundle]:
+    """Each clip's path through a fixed lens, from an earlier fit's `trails` if they serve."""
+    strong = parallax(trails) > STRONG_PARALLAX
+
+    def way_in(clip: Clip) -> Bundle:
+        fit = _tried(clip, grid, lens, WAYS_IN[0], trails, noise if trails else TRIAL_NOISE)
+        if trails and (strong or fit.miss > noise):
+            fit = _challenged(fit, WAYS_IN[:1])
+        for way in WAYS_IN[1:3] if strong or not trails else ():
+            fit = _challenged(fit, (way,)) if fit.miss > POOR_MISS else fit
+        return fit
+
+    return each(way_in, clips)
+
+
+def fit_moving(fits: list[Bundle], rough: bool) -> Bundle:
+    """One warp for all the `fits` of `try_moving`.
+
+    A false minimum shows only once the warp is nearly right, and the tracks are not `rough`. A
+    clip that stays in one is left out, since it would bias the warp.
+    """
+    bundle = _joined(fits).settled(5, 4 * SETTLED)
+    strong = parallax(bundle.trails) > STRONG_PARALLAX
+    if rough and not strong:
+        return bundle
+    fits = [bundle.part([k]) for k in range(len(fits))]
+    enough = STRAGGLER * min(fit.miss for fit in fits)
+    ways = WAYS_IN[: None if strong else 2]
+    better = each(lambda fit: _challenged(fit, ways[: None if fit.miss > enough else 1]), fits)
+    if any(new is not old for new, old in zip(better, fits, strict=True)):
+        bundle = _joined(better).settled(4, 4 * SETTLED)
+    misses = np.array([np.median(path.misses) for path in bundle.paths])
+    return bundle.part(np.flatnonzero(misses <= STRAGGLER * np.median(misses))).settled(5)
+
+
+def _tried(
+    clip: Clip, grid: WarpGrid, lens: np.ndarray, way: Way, trails: list[Trail], noise: float
+) -> Bundle:
+    path = Path.guess(clip, lens[0]).set_moving(clip, way[0], way[1:], trails)
+    return Bundle.of([clip], [path], grid, lens, noise, False).settled(TRIAL_STEPS, TRIED)
+
+
+def _challenged(fit: Bundle, ways: tuple[Way, ...]) -> Bundle:
+    """The fit of one clip, or the best that `ways` lead to if that costs less."""
+    noise = fit.noise
+    for way in ways:
+        other = _tried(fit.clips[0], fit.grid, fit.lens, way, [], TRIAL_NOISE).with_noise(noise)
+        fit = other if other.equations[0].cost < fit.equations[0].cost else fit
+    return fit
+
+
+def _joined(fits: list[Bundle]) -> Bundle:
+    clips, paths = [fit.clips[0] for fit in fits], [fit.paths[0] for fit in fits]
+    noise = float(np.median([fit.miss for fit in fits]))
+    return Bundle.of(clips, paths, fits[0].grid, fits[0].lens, noise)

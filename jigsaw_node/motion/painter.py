@@ -1,0 +1,125 @@
+"""Draw frames as ordinary images, through the current map."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from scipy import sparse
+
+from ..core.history import Window
+from ..core.kernels import kernel
+from .canvas import Canvas
+from .interpolation import taps
+
+# Fixed gains that differ by more than this between neighbours would hold the tracker still.
+ROUGH_GAIN = 0.04
+# Frames from which the gains are told.
+LEVEL_FRAMES = 96
+# Frames drawn at once: a line of the cache for each signal.
+BATCH = 64
+
+
+class Painter:
+    """Signals are pooled in their pixels, and each pixel is drawn from the nearest pools."""
+
+    def __init__(self, canvas: Canvas, window: Window) -> None:
+        self._shape = canvas.inside.shape
+        self._mean, gain, offset = _levels(canvas, window)
+        used = canvas.count > 0
+        pools = np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
+        pool, share = pools[canvas.cell], 1 / canvas.count[canvas.cell]
+        weights, shape = (gain * share).astype(np.float32), (used.sum(), window.history.signals)
+        sums = sparse.csr_array((weights, (pool, canvas.columns)), shape)
+        self._pools = sums.indptr.astype(np.uint32), sums.indices.astype(np.uint32), sums.data
+        self._offset = np.bincount(pool, offset * share).astype(np.float32)
+        centres = np.column_stack([np.bincount(pool, axis * share) for axis in canvas.points.T])
+        self._taps = taps(centres, pools.reshape(self._shape))
+
+    def draw(self, window: Window) -> np.ndarray:
+        """(time, height, width) uint8 brightness. Outside the sensor its rim is drawn outwards."""
+        frames = np.empty((len(window), len(self._taps[0])), np.uint8)
+        pooled = np.empty((len(self._offset), BATCH), np.float32)
+        drawn, ring = np.empty((frames.shape[1], BATCH), np.uint8), window.history.brightness
+        values = np.empty((ring.shape[1], BATCH), ring.dtype)
+        for start in range(0, len(window), BATCH):
+            slots = window.slots[start : start + BATCH]
+            _by_signal(ring, slots, values)
+            if ring.dtype != np.uint8:
+                np.copyto(values, self._mean[:, None], where=~np.isfinite(values))
+            _pool(values, *self._pools, self._offset, pooled)
+            _spread(pooled, *self._taps, drawn)
+            cv2.transpose(drawn[:, : len(slots)], frames[start : start + BATCH])
+        return frames.reshape(-1, *self._shape)
+
+
+def _levels(canvas: Canvas, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every signal's mean; and a gain and an offset for each of the canvas's, such that the picture
+    is even and fills eight bits."""
+    slots, columns = window.slots[:: max(len(window) // LEVEL_FRAMES, 1)], canvas.columns
+    ring = window.history.brightness
+    sample = ring[np.ix_(slots, columns[:: max(len(columns) // 1000, 1)])]
+    low, high = np.percentile(sample[np.isfinite(sample)], [0.05, 99.95]).tolist()
+    every_mean, variance = _moments(ring, slots, low)
+    mean, unit = every_mean[columns] - low, high - low + 1e-30
+    spread = np.log(variance[columns] / unit**2 + 1e-5) / 2
+    usual_spread, usual_mean = canvas.blur(np.column_stack([spread, mean]), 4).T
+    if 1.48 * np.median(np.abs(usual_spread - spread)[::7]) < ROUGH_GAIN:
+        usual_spread, usual_mean = spread, mean
+    gain = np.exp(usual_spread - spread) * (255 / unit)
+    return every_mean, gain, usual_mean * (255 / unit) - gain * (mean + low)
+
+
+def _moments(ring: np.ndarray, slots: np.ndarray, low: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the variance of each signal's finite values, few of which are under `low`."""
+    total, squares, count = np.zeros((3, 1, ring.shape[1]), np.float32)
+    floating = ring.dtype != np.uint8
+    for slot in slots:
+        frame, known = ring[slot : slot + 1], None
+        if floating:
+            known = np.isfinite(frame).view(np.uint8)
+            frame, count = frame - low, count + known - 1
+        cv2.accumulate(frame, total, known)
+        cv2.accumulateSquare(frame, squares, known)
+    mean, square = (x[0] / np.maximum(count[0] + len(slots), 1) for x in (total, squares))
+    return mean + low * floating, np.maximum(square - mean**2, 0)
+
+
+def _by_signal(ring: np.ndarray, slots: np.ndarray, values: np.ndarray) -> None:
+    """Write the frames in `slots` to the first columns of `values`, a run of slots at a time."""
+    breaks = [0, *np.flatnonzero(np.diff(slots) != 1) + 1, len(slots)]
+    for first, last in pairwise(breaks):
+        cv2.transpose(ring[slots[first] : slots[last - 1] + 1], values[:, first:last])
+
+
+@kernel
+def _pool(
+    values: np.ndarray,
+    starts: np.ndarray,
+    signals: np.ndarray,
+    weights: np.ndarray,
+    offset: np.ndarray,
+    pooled: np.ndarray,
+) -> None:
+    """Write the float32 `pooled`: `offset`, plus a sparse matrix by rows times `values`."""
+    for n in range(len(pooled)):
+        level = offset[n]
+        for t in range(pooled.shape[1]):
+            pooled[n, t] = level
+        for k in range(starts[n], starts[n + 1]):
+            signal, weight = signals[k], weights[k]
+            for t in range(pooled.shape[1]):
+                pooled[n, t] += weight * np.float32(values[signal, t])
+
+
+@kernel
+def _spread(
+    pooled: np.ndarray, nearest: np.ndarray, weights: np.ndarray, drawn: np.ndarray
+) -> None:
+    """Write each uint8 row of `drawn` as the weighted sum of its `nearest` rows of `pooled`."""
+    for n in range(len(drawn)):
+        a, b, c, d, e, f, g = nearest[n]
+        p, q, r, s, u, v, w = weights[n]
+        for t in range(drawn.shape[1]):
+            total = p * pooled[a, t] + q * pooled[b, t] + r * pooled[c, t] + s * pooled[d, t]
+            total += u * pooled[e, t] + v * pooled[f, t] + w * pooled[g, t] + np.float32(0.5)
+            drawn[n, t] = min(max(np.int32(total), np.int32(0)), np.int32(255))
