@@ -27,6 +27,8 @@ SPOILT = 0.02
 GROWN = 1.5
 # Soundness varies by this much from one look to the next.
 WAVERING = 0.03
+# Noisy dyads may mark a true map down by this much.
+NOISY = 0.1
 
 
 class Solver:
@@ -138,8 +140,10 @@ class Solver:
     def _start_afresh(self, window: Window, early: bool, final: bool) -> None:
         """Lay the signals out from nothing. A sound map gives way only to another that is sound."""
         old, large = self.belief, window.history.signals > LARGE
-        found = self._scout.look(window, thorough=not early)
         # A very large sensor is not worth laying out in full on a few frames and a poor sample.
+        if large and early and len(window) < TRACKABLE_FRAMES:
+            return
+        found = self._scout.look(window, thorough=final)
         hope = old.score + 0.05 if old and old.sound else SOUND + 0.05 if early else 0
         if found is None or (large and found.score < hope):
             return
@@ -168,11 +172,12 @@ class Solver:
             return _undo(belief, before)
         score, rigid = self._judge(window, sheet, belief.sound), found.motion.rigid
         # Dyads have their own noise, so they favour the map that was fitted to them.
-        least = belief.score - (0.1 if rigid else WAVERING)
-        if score < (max(least, SOUND) if belief.sound and belief.calibration is None else least):
+        least = belief.score - (NOISY if rigid else WAVERING)
+        sound = score > SOUND - NOISY * found.vouched
+        if score < least or (belief.sound and belief.calibration is None and not sound):
             return _undo(belief, before)
         belief.refinement, belief.score = found, score
-        belief.sound |= score > SOUND
+        belief.sound |= sound
         if belief.sound:
             rays = from_equidistant(sheet.by_signal(sheet.positions))
             rays[found.unsure] = np.nan

@@ -4,11 +4,18 @@ import cv2
 import numpy as np
 
 from .core import kernels
-from .core.history import History
-from .core.samples import Recipe, gather
+from .core.history import History, Window
+from .core.pivots import pivot_paths
+from .core.samples import gather
 from .core.sheet import Sheet
+from .core.unfold import dyad_graph, without_shortcuts
+from .geometry import pixel_grid
+from .motion.canvas import Canvas
+from .motion.painter import Painter
+from .motion.placing import Witnesses
 from .motion.survey import Round, try_survey
 
+# About the smallest film that can be tracked.
 SIDE, FRAMES = 40, 56
 
 
@@ -19,29 +26,27 @@ def is_compiled() -> bool:
 
 def warm_up() -> None:
     """Run every kernel once, on a tiny film of a drifting texture."""
-    rng = np.random.default_rng(0)
+    rng, signals = np.random.default_rng(0), np.arange(SIDE * SIDE)
     texture = cv2.resize(rng.integers(256, size=(40, 40), dtype=np.uint8), None, fx=4, fy=4)
-    frames = [texture[t : t + SIDE, 2 * t : 2 * t + SIDE].reshape(-1, 1) for t in range(FRAMES)]
-    signals = np.arange(SIDE * SIDE)
-    grid = np.column_stack([signals % SIDE, signals // SIDE]).astype(np.float32)
-    recipe = Recipe(np.ones(1), False, FRAMES)
+    frames = np.array([texture[t : t + SIDE, 2 * t : 2 * t + SIDE] for t in range(FRAMES)])
+    window, floats = _remembered(frames), _remembered(frames.astype(np.float32))
+    grid = pixel_grid((SIDE, SIDE)).reshape(-1, 2).astype(np.float32)
 
-    def remember(dtype: type) -> History:
-        history = History(frames[0].astype(dtype), FRAMES)
-        for tick, frame in enumerate(frames):
-            history.add(frame.astype(dtype), tick)
-        return history
-
-    def lay_out() -> None:
-        gather(remember(np.float32).window(), signals, recipe)
-        window = remember(np.uint8).window()
-        sheet = Sheet.believe(window, grid, FRAMES, rng)
-        sheet.review(window, afresh=True)
-        sheet.dyads.fold(gather(window, sheet.signals, recipe), 1)
-        sheet.descend(steps=1)
-
-    lay_out()
-    try_survey(
-        remember(np.uint8).window(), signals, grid, None, Round(SIDE * SIDE, 2, FRAMES, False), rng
-    )
+    sheet = Sheet.believe(window, grid, FRAMES, rng)
+    sheet.review(window, afresh=True)
+    sheet.dyads.fold(gather(floats, sheet.signals, sheet.recipe), 1)
+    sheet.dyads.sort()
+    sheet.descend(steps=1)
+    ring = np.arange(1, 4, dtype=np.int32)[:, None] % 3
+    without_shortcuts(ring, ring >= 0, rng)
+    pivot_paths(dyad_graph(ring, np.ones(ring.shape), ring >= 0), rng)
+    Painter(Canvas(grid, signals, SIDE * SIDE), floats).draw(floats)
+    try_survey(window, signals, grid, None, Round(SIDE * SIDE, 2, Witnesses(window, signals)), rng)
     kernels.UNCACHED.clear()
+
+
+def _remembered(frames: np.ndarray) -> Window:
+    history = History(frames[0].reshape(-1, 1), FRAMES)
+    for tick, frame in enumerate(frames):
+        history.add(frame.reshape(-1, 1), tick)
+    return history.window()

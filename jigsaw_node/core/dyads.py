@@ -56,10 +56,7 @@ class Dyads:
         self.chance_r = _chance_r(samples)
 
     def sort(self) -> None:
-        order = np.argsort(-self.r, 1)
-        self.partner, self.r = (
-            np.take_along_axis(rows, order, 1) for rows in (self.partner, self.r)
-        )
+        over_rows(_sort, len(self.r), self.partner, self.r)
 
     def fold(self, block: Samples, decay: float) -> np.ndarray:
         """Add a block of frames, after `decay` has faded the past. Returns the block's own r.
@@ -82,31 +79,47 @@ class Dyads:
         return latest
 
     def search(
-        self, samples: Samples, who: np.ndarray, tips: np.ndarray, follow: int = FOLLOWED
+        self,
+        samples: Samples,
+        who: np.ndarray,
+        tips: np.ndarray,
+        follow: int = FOLLOWED,
+        again: bool = False,
     ) -> None:
         """Give each locator in `who` the best partners that a walk along the dyads finds.
 
         The walk sets out from its present partners and from `tips`: one row of locators for each
         of `who`, or a single row for all. It ends once it has tried the partners of
-        its `follow` best finds. Correlations of `who` become those of `samples`.
+        its `follow` best finds. Correlations of `who` become those of `samples`; `again` says
+        that they are already.
         """
         before = self.partner.copy()
         tips = np.ascontiguousarray(np.atleast_2d(tips), np.int32)
         found = (self.partner, self.r)
-        over_rows(_search, len(who), samples.rows, samples.scale, before, who, tips, follow, *found)
+        over_rows(
+            _search, len(who), samples.rows, samples.scale, before, who, tips, follow, again, *found
+        )
 
     def misfit(self, who: np.ndarray) -> np.ndarray:
-        """How many times weaker, in b, each locator's dyads are than its partners' own."""
-        b = np.maximum(1 - self.r[:, STRONGEST - 1], 1e-6)
-        return b[who] / b[self.partner[who, :STRONGEST].T].min(0)
+        """How many times weaker, in b, each locator's middling dyad is than its partners' own.
+
+        The strongest would not tell: a few neighbours may have found each other, but not the rest.
+        """
+        b = np.maximum(1 - self.r[:, self.r.shape[1] // 2], 1e-6)
+        return b[who] / b.take(self.partner[who, ::4].T).min(0)
 
     def take(self, index: np.ndarray) -> "Dyads":
         """The same dyads with the locators in a new order."""
         place = np.empty(len(index), np.int32)
         place[index] = np.arange(len(index))
-        partner = place[self.partner[index]]
+        partner = place.take(self.partner.take(index, 0))
         return Dyads(
-            partner, self.r[index], self.mean[index], self.power[index], self.weight, self.chance_r
+            partner,
+            self.r.take(index, 0),
+            self.mean[index],
+            self.power[index],
+            self.weight,
+            self.chance_r,
         )
 
 
@@ -172,6 +185,18 @@ def _merge(
 
 
 @kernel
+def _sort(start: int, stop: int, partner: np.ndarray, r: np.ndarray) -> None:
+    """Put each row's strongest first, in place. They are nearly in order already."""
+    for i in range(start, stop):
+        for last in range(1, r.shape[1]):
+            k, j, value = last, partner[i, last], r[i, last]
+            while k > 0 and value > r[i, k - 1]:
+                partner[i, k], r[i, k] = partner[i, k - 1], r[i, k - 1]
+                k -= 1
+            partner[i, k], r[i, k] = j, value
+
+
+@kernel
 def _search(
     start: int,
     stop: int,
@@ -181,6 +206,7 @@ def _search(
     who: np.ndarray,
     tips: np.ndarray,
     follow: int,
+    again: bool,
     partner: np.ndarray,
     r: np.ndarray,
 ) -> None:
@@ -198,6 +224,9 @@ def _search(
         for k in range(len(best)):
             best[k] = _key(np.float32(EMPTY), i)
         count = _offer(before[i], tried, mark, offers, 0)
+        if again:
+            for k in range(width):
+                best[k], count = _key(r[i, k], np.uint32(before[i, k])), 0
         count = _offer(tips[n % len(tips)], tried, mark, offers, count) if scale[i] > 0 else -1
         while count >= 0:
             products(rows, i, rows, offers, count, dots)

@@ -17,7 +17,7 @@ POLISHED = 0.96
 def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: bool) -> Sheet:
     """Attach each signal that has no place to those that it resembles most, and let all settle."""
     count, dims = found.positions.shape
-    order, large = selection.curve_order(found.positions), len(found.signals) > LARGE
+    order = selection.curve_order(found.positions)
     signals, anchors = (
         np.append(found.signals[order], found.signals[count:]),
         found.dyads.take(order),
@@ -34,12 +34,16 @@ def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: boo
         return sheet
     sheet.attach(spacing, layers=1)
     samples = sheet.sort(samples)
-    selection.search_nearby(sheet.dyads, samples, np.arange(len(signals)), sweeps=3 + large)
+    selection.search_nearby(sheet.dyads, samples, np.arange(len(signals)), sweeps=3)
     del samples
     sheet.drop_silent()
     sheet.mend(spacing)
-    sheet.descend(smoothing=2 + 2 * large)
-    if polish and not large and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
+    sheet.descend(smoothing=8, steps=20)
+    if (
+        polish
+        and len(signals) <= LARGE
+        and soundness(sheet.positions, sheet.dyads.partner) < POLISHED
+    ):
         sheet.review(window, afresh=True)
         sheet.descend()
     return sheet

@@ -20,7 +20,7 @@ TILE = 256
 # An 8-bit pixel with less than this share of the usual variance is masked: what little it shows
 # is a codec's echo of the pixels beside it.
 FAINT = 0.004
-NO_TABLES = np.empty((0, 256), np.uint8)
+NO_TABLES = np.empty((0, 256), np.float32)
 # Signals from which a frame's ranks, and the channels' gains, are estimated.
 POLLED = 4096
 
@@ -81,9 +81,12 @@ def gather(window: Window, signals: np.ndarray, recipe: Recipe) -> Samples:
     return samples
 
 
-def gather_plain(frames: np.ndarray, slots: np.ndarray, signals: np.ndarray) -> Samples:
-    """Rows for columns `signals` of the (time, signal) `frames[slots]`, all weighed alike."""
-    return _turn(frames, frames, slots, NO_TABLES, [np.ones(len(slots))], np.ones(1), signals)
+def gather_plain(
+    frames: np.ndarray, slots: np.ndarray, signals: np.ndarray, weights: np.ndarray | None = None
+) -> Samples:
+    """Rows for columns `signals` of the (time, signal) `frames[slots]`."""
+    weights = np.ones(len(slots)) if weights is None else weights
+    return _turn(frames, frames, slots, NO_TABLES, [weights], np.ones(1), signals)
 
 
 def _turn(
@@ -96,18 +99,11 @@ def _turn(
     signals: np.ndarray,
 ) -> Samples:
     sizes = [len(weight) for weight in weights]
-    count = len(signals)
-    samples = Samples(
-        empty_rows(count, sum(sizes)),
-        np.empty(count, np.float32),
-        np.empty((count, len(weights)), np.float32),
-        np.empty(count, np.float32),
-        np.array([weight.sum() for weight in weights]),
-    )
-    by_column = _sorting(signals, brightness.shape[1])
+    rows, by_column = empty_rows(len(signals), sum(sizes)), _sorting(signals, brightness.shape[1])
+    figures = np.empty((len(signals), 2 + len(weights)), np.float32)
     over_rows(
         _gather,
-        count,
+        len(signals),
         (brightness, tint),
         slots,
         tables,
@@ -116,9 +112,10 @@ def _turn(
         gains.astype(np.float32),
         signals[by_column].astype(np.int64),
         by_column,
-        (samples.rows, samples.scale, samples.mean, samples.power),
+        (rows, figures),
     )
-    return samples
+    scale, power = figures[:, :2].T.copy()
+    return Samples(rows, scale, figures[:, 2:], power, np.array([each.sum() for each in weights]))
 
 
 def _sorting(signals: np.ndarray, limit: int) -> np.ndarray:
@@ -140,45 +137,60 @@ def _gather(
     gains: np.ndarray,
     columns: np.ndarray,
     places: np.ndarray,
-    found: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    found: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Write `found`, the arrays of `Samples`, at row places[n] for ring column columns[n].
+    """Write row places[n] of `found` from ring column columns[n]: the int8 samples, and the float32
+    scale, power and means.
 
     Channel c has samples bounds[c]:bounds[c + 1], from the first ring for c = 0, else the second.
     """
-    rows, scale, mean, power = found
-    tile, sums = np.zeros((len(slots), TILE), np.float32), np.empty((4, TILE), np.float32)
-    words = np.zeros((rows.shape[1] // 4, TILE + 16), np.int32)
-    picked = np.empty(TILE, rings[0].dtype)
+    rows, figures = found[0].view(np.int32), found[1]
+    tile, sums = np.zeros((len(slots), TILE), np.float32), np.empty((3, TILE), np.float32)
+    words = np.zeros((rows.shape[1], TILE + 16), np.int32)
+    means, picked = np.empty((len(gains), TILE), np.float32), np.empty(TILE, rings[0].dtype)
     for first in range(start, stop, TILE):
-        width = min(TILE, stop - first)
-        some = columns[first : first + width]
-        for s in range(len(slots)):
-            frame = rings[0][slots[s]] if s < bounds[1] else rings[1][slots[s]]
-            if some[-1] - some[0] == width - 1:
-                values = frame[some[0] : some[0] + width]
-            else:
-                values = picked[:width]
-                for n in range(width):
-                    values[n] = frame[np.uint64(some[n])]
-            if len(tables):
-                for n in range(width):
-                    picked[n] = tables[s, np.uint8(values[n])]
-                values = picked[:width]
-            for n in range(width):
-                tile[s, n] = values[n]
+        some = columns[first : min(first + TILE, stop)]
+        _read(rings[0], slots[: bounds[1]], some, tables[: bounds[1]], picked, tile)
+        _read(rings[1], slots[bounds[1] :], some, tables[bounds[1] :], picked, tile[bounds[1] :])
         for c in range(len(gains)):
-            _centre(
-                tile[bounds[c] : bounds[c + 1]], weights[bounds[c] : bounds[c + 1]], gains[c], sums
-            )
-            for n in range(width):
-                mean[places[first + n], c] = sums[0, n] * gains[c]
+            channel = slice(bounds[c], bounds[c + 1])
+            _centre(tile[channel], weights[channel], gains[c], sums)
+            for n in range(TILE):
+                means[c, n] = sums[0, n] * gains[c]
         _quantise(tile, words, sums)
-        for n in range(width):
-            i = places[first + n]
-            scale[i], power[i], row = sums[0, n], sums[1, n], rows[i].view(np.int32)
-            for s in range(len(row)):
-                row[s] = words[s, n]
+        for n in range(len(some)):
+            i = np.uint64(places[first + n])
+            figures[i, 0], figures[i, 1] = sums[0, n], sums[1, n]
+            for c in range(len(gains)):
+                figures[i, 2 + c] = means[c, n]
+            for s in range(rows.shape[1]):
+                rows[i, s] = words[s, n]
+
+
+@helper
+def _read(
+    ring: np.ndarray,
+    slots: np.ndarray,
+    columns: np.ndarray,
+    tables: np.ndarray,
+    picked: np.ndarray,
+    tile: np.ndarray,
+) -> None:
+    """Write tile[s, n] from ring[slots[s], columns[n]], through tables[s] if there are any."""
+    count = len(columns)
+    for s in range(len(slots)):
+        frame = ring[slots[s]]
+        values = frame[columns[0] : columns[-1] + 1]
+        if len(values) > count:
+            values = picked[:count]
+            for n in range(count):
+                values[n] = frame[np.uint64(columns[n])]
+        if len(tables):
+            for n in range(count):
+                tile[s, n] = tables[s, np.uint8(values[n])]
+        else:
+            for n in range(count):
+                tile[s, n] = values[n]
 
 
 @helper
@@ -233,12 +245,12 @@ def _quantise(tile: np.ndarray, words: np.ndarray, sums: np.ndarray) -> None:
 
 
 def _rank_tables(ring: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """(slots, 256) uint8: each level's rank within each frame."""
+    """(slots, 256) float32: each level's rank within each frame."""
     polled = np.linspace(0, ring.shape[1] - 1, POLLED).astype(int)
-    counts = np.array([np.bincount(ring[slot, polled], minlength=256) for slot in slots]).reshape(
-        -1, 256
-    )
-    return ((counts.cumsum(1) - counts / 2) * (255 / POLLED)).astype(np.uint8)
+    counts = np.array(
+        [np.bincount(ring[slot].take(polled), minlength=256) for slot in slots]
+    ).reshape(-1, 256)
+    return ((counts.cumsum(1) - counts / 2) * (255 / POLLED)).astype(np.float32)
 
 
 def channel_gains(window: Window, ranked: bool, rng: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .dyads import Dyads, correlate
+from .dyads import EMPTY, Dyads, correlate
 from .samples import Samples
 
 # Enough guides that every signal resembles one of them more than chance would have it.
@@ -13,10 +13,12 @@ SWEEPS = 4
 NEARBY = 8
 # Guides for each attempt to find a locator's partners, and the share of the locators that get it.
 SEARCHES = ((96, 1.0), (256, 0.1), (1024, 0.01))
+# Correlations with guides that are held at once.
+CORRELATED_AT_ONCE = 3_000_000
 # So many get every attempt, however small the sensor.
 FEW = 200
 # A locator whose b is this many times its partners' own has not found its true partners.
-MISFIT = 2.5
+MISFIT = 1.6
 # Bits of each coordinate's cell along the space-filling curve, all coordinates together.
 CURVE_BITS = 24
 
@@ -38,8 +40,8 @@ def discover(samples: Samples, dims: int, rng: np.random.Generator) -> Dyads:
     beside = nearby(everyone, len(everyone))
     tips = np.hstack([order[beside][np.argsort(order)] for order in orders])
     alike = orders[0]
-    for _ in range(SWEEPS):
-        dyads.search(samples, alike, tips[alike])
+    for sweep in range(SWEEPS):
+        dyads.search(samples, alike, tips[alike], again=sweep > 0)
         tips = admirers(dyads)
     return dyads
 
@@ -48,7 +50,7 @@ def search_nearby(dyads: Dyads, samples: Samples, who: np.ndarray, sweeps: int) 
     """Better the dyads of `who`, where the locators are stored in the order of a map."""
     dyads.search(samples, who, nearby(who, len(dyads.r)))
     for _ in range(sweeps - 1):
-        dyads.search(samples, who, admirers(dyads)[who])
+        dyads.search(samples, who, admirers(dyads).take(who, 0), again=True)
 
 
 def seek(
@@ -67,9 +69,15 @@ def seek(
         who = who[: int(most * len(dyads.r)) + FEW]
         guides = rng.choice(placed, min(count, len(placed)), replace=False)
         # Walks that set out from the same guide go one after another, and share the cache.
-        nearest = correlate(samples, guides[None], who=who).argmax(1)
+        parts = np.array_split(who, len(who) * count // CORRELATED_AT_ONCE + 1)
+        nearest = np.hstack([correlate(samples, guides[None], who=x).argmax(1) for x in parts])
         order = np.argsort(nearest.astype(np.uint16), kind="stable")
-        dyads.search(samples, who[order], guides[nearest[order], None], follow=3)
+        who, known = who[order], who[dyads.r[who, 0] > EMPTY]
+        # A walk would not leave its present partners for a guide, so they join in afterwards.
+        old, dyads.partner[known] = dyads.partner[known], known[:, None]
+        dyads.search(samples, who, guides[nearest[order], None], follow=3)
+        if len(known):
+            dyads.search(samples, known, old, again=True)
         if not always:
             misfit = dyads.misfit(who)
             who = who[np.argsort(-misfit)[: np.count_nonzero(misfit > MISFIT)]]
@@ -87,7 +95,10 @@ def admirers(dyads: Dyads) -> np.ndarray:
 def nearby(who: np.ndarray, count: int) -> np.ndarray:
     """The other locators that are stored next to each of `who`."""
     steps = np.delete(np.arange(-NEARBY, NEARBY + 1, dtype=np.int32), NEARBY)
-    return (who.astype(np.int32)[:, None] + steps) % np.int32(count)
+    beside = who.astype(np.int32)[:, None] + steps
+    ends = np.flatnonzero((who < NEARBY) | (who >= count - NEARBY))
+    beside[ends] %= count
+    return beside
 
 
 def curve_order(positions: np.ndarray) -> np.ndarray:

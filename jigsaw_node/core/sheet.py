@@ -1,6 +1,7 @@
 """One sensor's locators: their dyads and their places, stored in the order of the map."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.sparse import csgraph
@@ -83,7 +84,7 @@ class Sheet:
 
     def soundness(self, window: Window, lenient: bool = False) -> float:
         """As in `judge`. A `lenient` verdict leaves out locators that have seen nothing lately."""
-        speaking = np.flatnonzero(self._telling(1)) if lenient else None
+        speaking = np.flatnonzero(self._telling(slice(None), 1)) if lenient else None
         whole = soundness(self.positions, self.dyads.partner, speaking)
         if window.history.dense:
             return whole
@@ -94,7 +95,7 @@ class Sheet:
 
     def doubt(self, spacing: float) -> np.ndarray:
         """The share of each locator's strongest dyads that the map contradicts."""
-        return self._contradicted(spacing).mean(1, dtype=np.float32)
+        return _share(self._contradicted(spacing))
 
     def review(self, window: Window, afresh: bool) -> tuple[float, np.ndarray]:
         """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
@@ -111,35 +112,38 @@ class Sheet:
             self.dyads.sort()
             due = everyone % ROTA == self.rng.integers(ROTA)
             who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
-        local = correlate(samples, selection.nearby(everyone, len(everyone))).max(1)
         selection.search_nearby(self.dyads, samples, who, sweeps=1)
         if afresh:
             # Where all the dyads are wrong, no locator looks worse than its partners.
             polled = self.rng.permutation(everyone)[:POLLED]
             selection.seek(self.dyads, samples, polled, self.placed, self.rng, always=True)
-            wrong = (self.doubt(spacing) > OVERRULED) & ~self._content(local)
-            if wrong[polled].sum() > RUINED * self.placed[polled].sum():
+            wrong = polled[self.doubt(spacing)[polled] > OVERRULED]
+            if len(self._discontent(wrong, samples)) > RUINED * self.placed[polled].sum():
                 return 1.0, self.signals
         placed = self.placed
         lost = who[(self.dyads.misfit(who) > selection.MISFIT) | ~placed[who]]
         selection.seek(self.dyads, samples, lost, placed, self.rng)
-        self.dyads.search(samples, who, selection.admirers(self.dyads)[who])
-        share, moved = self.mend(spacing, self._content(local))
+        self.dyads.search(samples, who, selection.admirers(self.dyads).take(who, 0), again=True)
+        share, moved = self.mend(spacing, samples)
         if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
             selection.search_nearby(self.dyads, self.sort(samples), everyone, sweeps=2)
         return share, moved
 
-    def mend(self, spacing: float, spared: np.ndarray | bool = False) -> tuple[float, np.ndarray]:
-        """Place anew each locator that has no place or a wrong one. Returns as `review` does."""
+    def mend(self, spacing: float, samples: Samples | None = None) -> tuple[float, np.ndarray]:
+        """Place anew each locator that has no place or a wrong one. Returns as `review` does.
+
+        With `samples`, those that fit their present neighbours well enough are spared.
+        """
         placed = self.placed
         contradicted = self._contradicted(spacing)
-        wrong = contradicted.mean(1) > OVERRULED
+        wrong = _share(contradicted) > OVERRULED
         if contradicted.any():
             wrong |= self._islands(contradicted) & placed
-        wrong &= np.logical_not(spared)
-        self.positions[wrong] = np.nan
+        lost = np.flatnonzero(wrong)
+        lost = self._discontent(lost, samples) if samples else lost
+        self.positions[lost] = np.nan
         self.attach(spacing)
-        return float(wrong.sum() / max(placed.sum(), 1)), self.signals[wrong]
+        return len(lost) / max(int(placed.sum()), 1), self.signals[lost]
 
     def drop_silent(self) -> None:
         """Take away the places of signals that are only noise beside their partners."""
@@ -174,28 +178,32 @@ class Sheet:
         partner = self.dyads.partner[:, :STRONGEST]
         g = lengths(self.positions, partner)
         # Spacing varies across a foveated sensor. A stray's own dyads must not vouch for it.
-        shortest = np.fmin.reduce(g.T)[partner.T[:2]]
+        shortest = reduce(np.fmin, g.T).take(partner.T[:2])
         local = np.fmin(np.fmax(*shortest), 4 * spacing).clip(min=spacing)
         across = len(self.signals) ** (1 / self.positions.shape[1])
         far = g > (local * np.clip(across / 4, 2.5, FAR))[:, None]
-        return far & self._telling(STRONGEST) & self._related(slice(None), STRONGEST)
+        who = np.unique(np.flatnonzero(far) // STRONGEST)
+        far[who] &= self._telling(who, STRONGEST) & self._related(who, STRONGEST)
+        return far
 
-    def _content(self, local: np.ndarray) -> np.ndarray:
-        """Whether each locator's best partner is little better than `local`, its neighbours' r."""
-        return (1 - local < DECISIVE * (1 - self.dyads.r[:, 0])) & (len(local) >= DENSE_SIGNALS)
+    def _discontent(self, who: np.ndarray, samples: Samples) -> np.ndarray:
+        """Those of `who` whose best partner is far better than any that is stored next to them."""
+        if len(self.signals) < DENSE_SIGNALS or not len(who):
+            return who
+        local = correlate(samples, selection.nearby(who, len(self.signals)), who=who).max(1)
+        return who[1 - local >= DECISIVE * (1 - self.dyads.r[who, 0])]
 
-    def _telling(self, count: int) -> np.ndarray:
+    def _telling(self, who: np.ndarray | slice, count: int) -> np.ndarray:
         """Among thousands of noisy signals, some always correlate a little."""
-        return self.dyads.r[:, :count] > (TELLING if len(self.signals) >= DENSE_SIGNALS else 0)
+        return self.dyads.r[who, :count] > (TELLING if len(self.signals) >= DENSE_SIGNALS else 0)
 
     def _islands(self, contradicted: np.ndarray) -> np.ndarray:
         """Small groups that agree among themselves, but that the map has torn from the rest."""
         partner, placed = self.dyads.partner[:, :STRONGEST], self.placed
-        linked = dyad_graph(
-            partner, np.ones(partner.shape, bool), ~contradicted & placed[partner] & placed[:, None]
-        )
+        kept = ~contradicted & placed.take(partner) & placed[:, None]
+        linked = dyad_graph(partner, np.ones(partner.shape), kept)
         group = csgraph.connected_components(linked, directed=False)[1]
-        torn = np.bincount(group, contradicted.any(1)) > 0
+        torn = np.bincount(group, _share(contradicted)) > 0
         return (torn & (np.bincount(group) < ISLAND * len(group)))[group]
 
     def _related(self, who: np.ndarray | slice, count: int) -> np.ndarray:
@@ -227,3 +235,8 @@ class Sheet:
             # Two locators on one spot would never be told which way to part.
             self.positions[lost[found]] = mean + self.rng.normal(0, 0.01 * spacing, mean.shape)
             placed[lost[found]], lost = True, lost[~found]
+
+
+def _share(flags: np.ndarray) -> np.ndarray:
+    """The mean of each short row, many times quicker than `mean`."""
+    return flags @ np.full(flags.shape[1], 1 / flags.shape[1], np.float32)

@@ -6,10 +6,10 @@ from scipy.sparse import csgraph
 
 from .descent import descend, lengths
 from .history import DENSE_SIGNALS
+from .kernels import kernel
+from .pivots import pivot_paths
+from .threads import over_rows
 
-# Path lengths are taken from as many pivots as this many lengths allow.
-PATH_LENGTHS = 400_000
-MIN_PIVOTS = 24
 # A dyad that diffusion finds this many times longer than those around it is a shortcut.
 SHORTCUT = 6.0
 # A dyad that the map stretches by more than this, and a spacing, is contradicted by it.
@@ -35,14 +35,16 @@ def unfold(
     in every other mutual dyad that the first does not contradict.
     """
     count, width = partner.shape
-    ranks = np.arange(width)
+    ranks = np.arange(width, dtype=np.uint8)
     usable = (back < width) & (
         np.minimum(back, ranks) < max(min(int(NEAR_SHARE * count), 6 * dims**3), 2 * dims)
     )
     trusted = usable & (np.maximum(back, ranks) < trust)
     if count >= DENSE_SIGNALS:
-        trusted = _without_shortcuts(partner, trusted, rng)
+        trusted = without_shortcuts(partner, trusted, rng)
         usable &= np.maximum(back, ranks) < trust + 2 * dims
+        used = np.s_[:, : trust + 2 * dims]
+        partner, a, trusted, usable = (x[used] for x in (partner, a, trusted, usable))
     positions = _by_pivots(partner, a, trusted, dims, rng)
     # A locator that nobody trusts is judged as if it lay on its best partner.
     positions = np.where(np.isnan(positions), positions[partner[:, 0]], positions)
@@ -53,11 +55,13 @@ def unfold(
 
 def dyad_graph(partner: np.ndarray, values: np.ndarray, kept: np.ndarray) -> sparse.csr_array:
     """The (N, K) `values` of the `kept` dyads, as an N by N matrix."""
-    starts = np.concatenate([[0], np.cumsum(kept.sum(1))]).astype(np.int32)
-    return sparse.csr_array((values[kept], partner[kept], starts), (len(partner),) * 2)
+    starts = np.append(0, kept.cumsum(dtype=np.int32)[kept.shape[1] - 1 :: kept.shape[1]])
+    return sparse.csr_array(
+        (values[kept], partner[kept], starts.astype(np.int32)), (len(kept),) * 2
+    )
 
 
-def _without_shortcuts(
+def without_shortcuts(
     partner: np.ndarray, kept: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Random values, averaged again and again along the dyads, come to differ least across those
@@ -72,10 +76,25 @@ def _without_shortcuts(
     values = rng.standard_normal((len(partner), 16), np.float32)
     for _ in range(DIFFUSION_STEPS):
         values = mean @ values
-    gap = lengths(values, partner)
-    backed = np.zeros_like(kept)
-    backed[kept] = (links @ links)[np.nonzero(kept)[0], partner[kept]] > 0
+    gap, backed = lengths(values, partner), np.zeros_like(kept)
+    over_rows(_triangles, len(kept), partner, kept, backed)
     return backed & (gap <= SHORTCUT * np.median(gap[kept]))
+
+
+@kernel
+def _triangles(
+    start: int, stop: int, partner: np.ndarray, kept: np.ndarray, backed: np.ndarray
+) -> None:
+    """Write backed[i, k]: whether that dyad is kept, and two others that are lead the same way."""
+    reached = np.full(len(partner), -1, np.int32)
+    for i in range(start, stop):
+        for k in range(partner.shape[1]):
+            if kept[i, k]:
+                j = partner[i, k]
+                for m in range(partner.shape[1]):
+                    reached[np.uint32(partner[j, m] if kept[j, m] else i)] = i
+        for k in range(partner.shape[1]):
+            backed[i, k] = kept[i, k] and reached[partner[i, k]] == i
 
 
 def _by_pivots(
@@ -88,7 +107,7 @@ def _by_pivots(
     size = int(inside.sum())
     if size < dims + 2:
         return positions
-    pivots, paths = _pivot_paths(graph[inside][:, inside], rng)
+    pivots, paths = pivot_paths(graph[inside][:, inside], rng)
     flat = _landmark_mds(pivots, paths, dims)
 
     if len(pivots) == size:
@@ -109,23 +128,6 @@ def _by_pivots(
         steps=30,
     )
     return positions
-
-
-def _pivot_paths(
-    graph: sparse.csr_array, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pivots, each far from the earlier ones, and (pivots, N) shortest path lengths."""
-    size = graph.shape[0]
-    if size * size <= PATH_LENGTHS:
-        return np.arange(size), csgraph.dijkstra(graph)
-    pivots, paths = [], []
-    reach = np.ones(size)
-    for _ in range(max(PATH_LENGTHS // size, MIN_PIVOTS)):
-        # Drawn, not simply the farthest: the farthest are often strays.
-        pivots.append(rng.choice(size, p=reach**4 / (reach**4).sum()))
-        paths.append(csgraph.dijkstra(graph, indices=pivots[-1]))
-        reach = np.minimum(reach, paths[-1]) if len(pivots) > 1 else paths[-1]
-    return np.array(pivots), np.array(paths)
 
 
 def _landmark_mds(pivots: np.ndarray, paths: np.ndarray, dims: int) -> np.ndarray:

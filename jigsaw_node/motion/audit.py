@@ -20,7 +20,7 @@ def audit(
     columns = signals[np.isfinite(kept.rays[:, 0])[signals]]
     columns = columns[:: max(len(columns) // (3 * COARSE_PIXELS), 1)]
     rays = kept.rays[columns]
-    positions, plan = project(rays), Round(min(COARSE_PIXELS, 2 * len(columns)), 3, 0, False)
+    positions, plan = project(rays), Round(min(COARSE_PIXELS, 2 * len(columns)), 3)
     done = try_survey(window, columns, positions, Motion(miss=2 * miss), plan, rng)
     if done is None or not done.motion.telling:
         return []

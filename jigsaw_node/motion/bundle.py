@@ -73,6 +73,14 @@ class Bundle:
     def remainders(self, damping: float = 0) -> list[Remainder]:
         return each(lambda equations: equations.eliminate(damping), self.equations)
 
+    def without_each(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """All the information on the warp, and the step that it would take without each clip."""
+        parts, (normal, gradient, _) = self.remainders(), self.prior()
+        normal = normal + sum(part.information for part in parts)
+        gradient = gradient + sum(part.gradient for part in parts)
+        steps = [np.linalg.solve(normal - x.information, x.gradient - gradient) for x in parts]
+        return normal, steps
+
     def part(self, kept: Iterable[int]) -> "Bundle":
         kept = list(kept)
         return replace(

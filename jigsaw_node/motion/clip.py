@@ -41,8 +41,8 @@ class Clip:
         return speed.T @ speed / SPEED_DOUBT**2 + change.T @ change / ACCELERATION_DOUBT**2
 
 
-def cut_clips(tracks: Tracks, radius: float, centre: np.ndarray) -> list[Clip]:
-    """Cut wherever too few corners carry over."""
+def cut_clips(tracks: Tracks, radius: float, centre: np.ndarray, rough: bool = False) -> list[Clip]:
+    """Cut wherever too few corners carry over. `rough` tracks get half the keyframes."""
     rate = tracks.moves() / (radius * np.diff(tracks.ticks)[:, None, None])
     gap = np.full_like(tracks.points[:1], np.nan)
     into, out_of = np.concatenate([gap, rate]), np.concatenate([rate, gap])
@@ -55,7 +55,7 @@ def cut_clips(tracks: Tracks, radius: float, centre: np.ndarray) -> list[Clip]:
     bend = np.hypot(*(out_of - into).T).T
     jolt = np.nansum(bend, 1) / np.maximum(np.isfinite(bend).sum(1), 1)
     calm = np.isfinite(bend).any(1) & (jolt <= np.quantile(jolt, CALM_SHARE))
-    runs = _keyframes(ids, calm, tracks.steps() / radius)
+    runs = _keyframes(ids, calm, tracks.steps() / (radius * (1 + rough)))
     return [
         _clip(tracks.ticks[keys], ids[keys], sightings[keys])
         for keys in runs

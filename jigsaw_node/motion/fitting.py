@@ -9,7 +9,7 @@ from .camera_motion import FAINT_PARALLAX, STRONG_PARALLAX, Motion, parallax
 from .clip import Clip
 from .moving import fit_moving, try_moving
 from .path import Path
-from .warp import SHUTTER, USUAL_SPREAD, WarpGrid
+from .warp import SHUTTER, WarpGrid
 
 # Parallax and a supple warp can mimic each other, so a moving lens gets fewer cells.
 MOVING_CELLS = 5
@@ -48,27 +48,25 @@ def fit(
     if known is not None:
         lens[SHUTTER] = (known.shutter @ turn * [[spread], [spread**3]]).ravel()
         noise = 1.3 * known.miss or noise
-        if parallax(known.trails) > FAINT_PARALLAX:
+        if (share := parallax(known.trails)) > FAINT_PARALLAX:
             axes = np.eye(3)
             axes[:2, :2] = turn.T
             trails = [trail.in_axes(axes) for trail in known.trails]
-            if np.radians(known.error_deg) > 0.1 * spread and spread < 0.6 * USUAL_SPREAD:
-                # A narrow view hides paths that are in a false minimum, so such fits shrink it.
-                lens, trails = grid.start(USUAL_SPREAD), []
-            return fit_moving(try_moving(clips, grid, lens, trails, noise), rough)
+            strong = share > STRONG_PARALLAX
+            return fit_moving(try_moving(clips, grid, lens, trails, noise, strong), rough)
     turning = fit_turning(clips, grid, lens, noise)
     some = turning.part(range(0, len(clips), 3))
-    gain = np.mean(
-        [trial.miss for trial in try_moving(some.clips, grid, turning.lens, [], noise)]
-    ) / np.mean([np.median(path.misses) + 1e-6 for path in some.paths])
+    trials = try_moving(some.clips, grid, turning.lens, [], noise, known is None or not rough)
+    gain = np.mean([trial.miss for trial in trials]) / np.mean(
+        [np.median(path.misses) + 1e-6 for path in some.paths]
+    )
     if gain > (FIRST_PARALLAX_GAIN if known is None else PARALLAX_GAIN):
         return turning
     # With strong parallax the fit of a turn says nothing about the lens.
+    lens = turning.lens if gain > 0.5 else lens
     if gain < 0.5 and known is None:
         grid = replace(grid, spread_doubt=HELD_SPREAD)
-    return fit_moving(
-        try_moving(clips, grid, turning.lens if gain > 0.5 else lens, [], noise), rough
-    )
+    return fit_moving(try_moving(clips, grid, lens, [], noise, known is None), rough)
 
 
 def fit_turning(clips: list[Clip], grid: WarpGrid, lens: np.ndarray, noise: float) -> Bundle:

@@ -25,18 +25,16 @@ def predict(
     spread: float,
     wary: bool,
     bold: bool,
+    wanted: np.ndarray,
     predicted: np.ndarray,
 ) -> np.ndarray:
-    """Fill `predicted`, as far as it can, with frames of a clip as earlier and later ones foretell
-    them. Returns which they are.
+    """Write to `predicted` the `wanted` frames of a clip, as earlier and later ones foretell them.
+    Returns whether each could be.
 
     Where no other frame reaches, a frame stands for itself. That holds a signal where it is, so
     a `bold` prediction blurs it. A `wary` one stays near the frame everywhere.
     """
     (centre, radius), steps = image_frame(frames.shape), tracks.steps()
-    wanted = np.flatnonzero(np.isfinite(steps[:-1] + steps[1:]))
-    most = min(len(predicted), len(wanted))
-    wanted = wanted[np.unique(np.linspace(0, len(wanted) - 1, most).astype(int))]
     reaches = np.resize(REACHES[: 1 if wary else None], len(wanted))
     reaches *= radius * min(1, WIDE_SPREAD / spread)
     asked = zip(wanted.tolist(), reaches, strict=True)
@@ -46,17 +44,17 @@ def predict(
     here, there = ((x - centre) / radius for x in tracks.shared(wanted.repeat(2), others))
     count, moved = np.isfinite(here[..., 0]).sum(1), np.nansum(np.abs(there - here), (1, 2))
     usable = (count >= 2 * MIN_CORNERS) & (moved * radius > MIN_REACH_PIXELS * count)
+    usable &= np.isfinite(steps + np.append(steps[1:], np.nan))[wanted].repeat(2)
     flows = turn_flows(here, there, centre / radius, spread)
     for k in np.flatnonzero(usable):
         flows[k] = fit_flow(here[k], there[k], flows[k], FROM_TURN, 0.03 / radius)[0] * radius
 
-    kept = usable[::2] | usable[1::2]
-    wanted, others = wanted[kept], np.where(usable, others, -1).reshape(-1, 2)[kept]
-    for t, image in zip(wanted, predicted, strict=False):
+    others = np.where(usable, others, -1).reshape(-1, 2)
+    for t, image in zip(wanted, predicted, strict=True):
         image[:] = cv2.blur(frames[t], (9, 9)) if bold else frames[t]
-    flows = flows.reshape(-1, 2, *flows.shape[1:])[kept].astype(np.float32)
+    flows = flows.reshape(-1, 2, *flows.shape[1:]).astype(np.float32)
     _blend(frames, inside, wanted, others, flows, WARY_SURPRISE if wary else 255.0, predicted)
-    return wanted
+    return usable[::2] | usable[1::2]
 
 
 def _far_enough(steps: np.ndarray, t: int, direction: int, reach: float) -> int:

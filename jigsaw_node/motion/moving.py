@@ -20,22 +20,32 @@ Way = tuple[float, float, float]
 WAYS_IN = ((0.1, 0, 0), (-0.3, 0, 0), (0.4, 0, 0), (0, 0.004, 0), (0, 0, 0.004))
 # The steps of a trial, the gain for each sighting that ends it, and the miss it expects at first.
 TRIAL_STEPS, TRIED, TRIAL_NOISE = 20, 2e-2, 0.006
+# A path that saves less of the cost than this is the same one, a little further settled.
+CLEARLY = 0.995
 # A clip is in a false minimum when it misses by this factor more than its fellows, or by this
 # many image radii.
 STRAGGLER, POOR_MISS = 1.4, 0.003
+# A clip that alone moves the field of view by this share may have bent the warp to suit its false
+# minimum. It is tried through the warp that the others give.
+BOSSY = 0.01
 
 
 def try_moving(
-    clips: list[Clip], grid: WarpGrid, lens: np.ndarray, trails: list[Trail], noise: float
+    clips: list[Clip],
+    grid: WarpGrid,
+    lens: np.ndarray,
+    trails: list[Trail],
+    noise: float,
+    strong: bool,
 ) -> list[Bundle]:
-    """Each clip's path through a fixed lens, from an earlier fit's `trails` if they serve."""
-    strong = parallax(trails) > STRONG_PARALLAX
+    """Each clip's path through a fixed lens, from an earlier fit's `trails` if they serve. Where
+    the parallax may be `strong`, they are less to be trusted, and more ways in are tried."""
 
     def way_in(clip: Clip) -> Bundle:
         fit = _tried(clip, grid, lens, WAYS_IN[0], trails, noise if trails else TRIAL_NOISE)
         if trails and (strong or fit.miss > noise):
             fit = _challenged(fit, WAYS_IN[:1])
-        for way in WAYS_IN[1:3] if strong or not trails else ():
+        for way in WAYS_IN[1:3] if strong else ():
             fit = _challenged(fit, (way,)) if fit.miss > POOR_MISS else fit
         return fit
 
@@ -48,16 +58,23 @@ def fit_moving(fits: list[Bundle], rough: bool) -> Bundle:
     A false minimum shows only once the warp is nearly right, and the tracks are not `rough`. A
     clip that stays in one is left out, since it would bias the warp.
     """
-    bundle = _joined(fits).settled(5, 4 * SETTLED)
+    bundle = _joined(fits, fits[0].lens).settled(5, 4 * SETTLED)
     strong = parallax(bundle.trails) > STRONG_PARALLAX
     if rough and not strong:
         return bundle
     fits = [bundle.part([k]) for k in range(len(fits))]
     enough = STRAGGLER * min(fit.miss for fit in fits)
-    ways = WAYS_IN[: None if strong else 2]
-    better = each(lambda fit: _challenged(fit, ways[: None if fit.miss > enough else 1]), fits)
+    doubted = [fit.miss > enough for fit in fits]
+    steps = bundle.without_each()[1]
+    boss = int(np.argmax([abs(step[0]) for step in steps]))
+    if len(fits) > 2 and BOSSY < abs(steps[boss][0]) / bundle.lens[0] < 0.2:
+        lens, fit = bundle.lens + steps[boss], fits[boss]
+        fit = Bundle.of(fit.clips, fit.paths, fit.grid, lens, fit.noise, False)
+        fits[boss], doubted[boss] = fit.settled(TRIAL_STEPS, TRIED), True
+    ways = [WAYS_IN[: None if strong else 3] if doubt else WAYS_IN[2:3] for doubt in doubted]
+    better = each(lambda k: _challenged(fits[k], ways[k]), range(len(fits)))
     if any(new is not old for new, old in zip(better, fits, strict=True)):
-        bundle = _joined(better).settled(4, 4 * SETTLED)
+        bundle = _joined(better, better[boss].lens).settled(4, 4 * SETTLED)
     misses = np.array([np.median(path.misses) for path in bundle.paths])
     return bundle.part(np.flatnonzero(misses <= STRAGGLER * np.median(misses))).settled(5)
 
@@ -74,11 +91,11 @@ def _challenged(fit: Bundle, ways: tuple[Way, ...]) -> Bundle:
     noise = fit.noise
     for way in ways:
         other = _tried(fit.clips[0], fit.grid, fit.lens, way, [], TRIAL_NOISE).with_noise(noise)
-        fit = other if other.equations[0].cost < fit.equations[0].cost else fit
+        fit = other if other.equations[0].cost < CLEARLY * fit.equations[0].cost else fit
     return fit
 
 
-def _joined(fits: list[Bundle]) -> Bundle:
+def _joined(fits: list[Bundle], lens: np.ndarray) -> Bundle:
     clips, paths = [fit.clips[0] for fit in fits], [fit.paths[0] for fit in fits]
     noise = float(np.median([fit.miss for fit in fits]))
-    return Bundle.of(clips, paths, fits[0].grid, fits[0].lens, noise)
+    return Bundle.of(clips, paths, fits[0].grid, lens, noise)

@@ -15,8 +15,8 @@ from .interpolation import taps
 ROUGH_GAIN = 0.04
 # Frames from which the gains are told.
 LEVEL_FRAMES = 96
-# Frames drawn at once: a line of the cache for each signal.
-BATCH = 64
+# Frames drawn at once: enough to vectorise over, few enough to stay in the cache.
+BATCH = 32
 
 
 class Painter:
@@ -74,12 +74,12 @@ def _moments(ring: np.ndarray, slots: np.ndarray, low: float) -> tuple[np.ndarra
     total, squares, count = np.zeros((3, 1, ring.shape[1]), np.float32)
     floating = ring.dtype != np.uint8
     for slot in slots:
-        frame, known = ring[slot : slot + 1], None
+        frame = ring[slot : slot + 1]
         if floating:
-            known = np.isfinite(frame).view(np.uint8)
-            frame, count = frame - low, count + known - 1
-        cv2.accumulate(frame, total, known)
-        cv2.accumulateSquare(frame, squares, known)
+            known = np.isfinite(frame)
+            frame, count = np.where(known, frame - low, 0), count - ~known
+        cv2.accumulate(frame, total)
+        cv2.accumulateSquare(frame, squares)
     mean, square = (x[0] / np.maximum(count[0] + len(slots), 1) for x in (total, squares))
     return mean + low * floating, np.maximum(square - mean**2, 0)
 

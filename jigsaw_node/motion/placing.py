@@ -10,6 +10,8 @@ from ..core.samples import gather_plain
 from ..core.threads import over_rows
 from .canvas import Canvas
 
+# The most frames on which signals are placed, and the fewest in each half.
+WITNESSES, MIN_WITNESSES = 384, 16
 # Beyond the rim a signal meets copies of itself, so each pixel out there costs this much in r.
 OUTSIDE_COST = 0.003
 # Strides of the climb to a signal's place, and the most steps at each.
@@ -18,30 +20,41 @@ BOLD_STRIDE, MAX_STEPS = 4, 5
 SCALES = (1.5, 5.0)
 
 
-def place_twice(
-    window: Window,
-    canvas: Canvas,
-    predicted: np.ndarray,
-    slots: np.ndarray,
-    bold: bool,
-) -> list[np.ndarray]:
-    """Where on the canvas each half of the frames puts its signals.
+class Witnesses:
+    """The frames on which `signals` are placed, round after round, in two halves. Each half gets
+    runs of frames, so that they see different things.
 
-    predicted[n] foretells ring slot slots[n], unless that is -1. Each half gets runs of frames,
-    so that they see different things.
+    Attributes:
+        numbers: Of the frames, ascending.
     """
-    outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    worth = 1 - OUTSIDE_COST * (outside.ravel() - 1.5).clip(0)
-    made, places = np.flatnonzero(slots >= 0), []
-    for half in (0, 1):
-        some = made[np.arange(len(made)) * 8 // len(made) % 2 == half]
-        pixels = gather_plain(predicted, some, np.arange(canvas.inside.size))
-        signals = gather_plain(window.history.brightness, slots[some], canvas.columns)
-        scale, points = (pixels.scale * worth).reshape(canvas.inside.shape), canvas.points.copy()
-        stride = BOLD_STRIDE if bold else 1
-        over_rows(_climb, len(points), signals.rows, pixels.rows, scale, stride, points)
-        places.append(points)
-    return places
+
+    def __init__(self, window: Window, signals: np.ndarray) -> None:
+        count = min(len(window), WITNESSES)
+        chosen = window.part(np.linspace(0, len(window) - 1, count).astype(int))
+        self.numbers, half = chosen.numbers, np.arange(count) * 8 // max(count, 1) % 2
+        self._halves = [np.flatnonzero(half == k) for k in (0, 1)]
+        ring = window.history.brightness
+        self._rows = [gather_plain(ring, chosen.slots[x], signals).rows for x in self._halves]
+        self._row = np.empty(ring.shape[1], np.int64)
+        self._row[signals] = np.arange(len(signals))
+
+    def place(
+        self, canvas: Canvas, predicted: np.ndarray, made: np.ndarray, bold: bool
+    ) -> list[np.ndarray]:
+        """Where on the canvas each half puts its signals, by those of the `predicted` images that
+        were `made`. Empty if they are too few."""
+        if min(made[half].sum() for half in self._halves) < MIN_WITNESSES:
+            return []
+        outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)
+        images, who = predicted.reshape(len(made), -1), self._row[canvas.columns]
+        places, stride = [], BOLD_STRIDE if bold else 1
+        for half, rows in zip(self._halves, self._rows, strict=True):
+            pixels = gather_plain(images, half, np.arange(worth.size), made[half])
+            scale, points = pixels.scale.reshape(worth.shape) * worth, canvas.points.copy()
+            over_rows(_climb, len(who), rows, who, pixels.rows, scale, stride, points)
+            places.append(points)
+        return places
 
 
 @kernel
@@ -49,13 +62,15 @@ def _climb(
     start: int,
     stop: int,
     signals: np.ndarray,
+    who: np.ndarray,
     pixels: np.ndarray,
     scale: np.ndarray,
     first_stride: int,
     points: np.ndarray,
 ) -> None:
     """Move each of the float32 `points` to the nearest peak of its signal's correlation with the
-    pixels. Both have int8 rows, and `scale` is the pixels' own, as an image."""
+    pixels. Both have int8 rows, point i has row who[i], and
+    `scale` is the pixels' own, as an image."""
     height, width = scale.shape
     around, r = np.empty(9, np.uint32), np.empty(9, np.float32)
     for i in range(start, stop):
@@ -65,7 +80,7 @@ def _climb(
             for _ in range(MAX_STEPS + 1):
                 x = min(max(x + stride * (best % 3 - 1), 1), width - 2)
                 y = min(max(y + stride * (best // 3 - 1), 1), height - 2)
-                best = _look_around(signals, i, pixels, scale, (x, y), stride, around, r)
+                best = _look_around(signals, who[i], pixels, scale, (x, y), stride, around, r)
                 if best == 4:
                     break
             stride //= 2

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..core.history import Window
 from ..core.sheet import Sheet
-from .camera_motion import STRONG_PARALLAX, Motion, parallax
+from .camera_motion import STRONG_PARALLAX, Motion, missing_turns, parallax
+from .placing import Witnesses
 from .survey import Round, try_survey
 
 # Motion is fitted to at most this many of the latest frames.
@@ -16,13 +17,17 @@ MAX_ROUNDS = 6
 # The map is rough while this share of the signals still moves by more than a canvas pixel. A later
 # solve can be left to settle the larger share.
 ROUGH_SHARE, PASSING_SHARE = 0.01, 0.1
+# While this share does, the finest canvas would be wasted.
+TANGLED_SHARE = 0.3
 # A first fit whose error is over this share of the map's radius needs other motion.
-PROMISING = 0.06
+PROMISING = 0.1
 # More restless signals than this are a sign of noisy footage, not of a fold.
 STUCK_SHARE = 0.025
 # Strong parallax misleads both halves of the frames alike. If they also differ by more than this
 # many pixels, the dyads are the better guide to each signal's place among its neighbours.
 MUDDLED = 0.3
+# Where the halves agree to within this many spacings, over nine in ten neighbours have proved true.
+VOUCHED = 0.6
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Refinement:
         leapt: As in `Survey`.
         rough: Whether signals may still be far from their places.
         muddled: Whether motion is a poorer guide to the finest detail than the dyads.
+        vouched: Whether it shows by itself that each signal lies among its true neighbours.
     """
 
     motion: Motion
@@ -44,6 +50,7 @@ class Refinement:
     leapt: float = 0.0
     rough: bool = False
     muddled: bool = False
+    vouched: bool = False
     unsure: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     @property
@@ -60,25 +67,28 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
     """
     window = window.part(slice(-MAX_FRAMES, None))
     first, found = 0 if last is None else 1 + last.motion.rigid, None
+    witnesses = Witnesses(window, sheet.signals)
     for level in range(first, first + MAX_ROUNDS):
-        if (last := _round(window.remaining(), sheet, level, last)) is None:
+        if (last := _round(window.remaining(), sheet, witnesses, level, last)) is None:
             break
         found = last
-        if level == 0 and not eager:
+        if level == 0 and not eager and len(missing_turns(found.motion.trails)) > 1:
             radius_deg = np.degrees(np.nanmean(np.hypot(*sheet.positions.T)))
             if found.motion.error_deg > PROMISING * radius_deg:
                 return replace(found, settled_deg=np.inf)
-        calm = not found.rough or (not eager and found.leapt < PASSING_SHARE)
-        if level >= 2 and calm and found.change_deg < 0.7 * found.settled_deg:
+        settled = not found.rough and found.change_deg < 0.7 * found.settled_deg
+        if level >= 2 and (settled or (not eager and found.leapt < PASSING_SHARE)):
             break
         if level >= first + 2 and not eager and (found.muddled or not found.motion.rigid):
             break
     return found
 
 
-def _round(window: Window, sheet: Sheet, level: int, last: Refinement | None) -> Refinement | None:
+def _round(
+    window: Window, sheet: Sheet, witnesses: Witnesses, level: int, last: Refinement | None
+) -> Refinement | None:
     placed = np.flatnonzero(sheet.placed)
-    plan, before = _plan(level, len(placed), last), sheet.positions[placed]
+    plan, before = _plan(level, len(placed), witnesses, last), sheet.positions[placed]
     known = last.motion if last else None
     done = try_survey(window, sheet.signals[placed], before, known, plan, sheet.rng)
     if done is None:
@@ -101,16 +111,18 @@ def _round(window: Window, sheet: Sheet, level: int, last: Refinement | None) ->
         done.leapt,
         done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
         parallax(done.motion.trails) > STRONG_PARALLAX and done.scatter > MUDDLED * pixel,
+        done.motion.telling and done.scatter < VOUCHED * spacing and done.leapt < PASSING_SHARE,
         np.concatenate([moved, sheet.signals[restless]]),
     )
 
 
-def _plan(level: int, signals: int, last: Refinement | None) -> Round:
+def _plan(level: int, signals: int, witnesses: Witnesses, last: Refinement | None) -> Round:
     bold, clear = last is None or last.rough, last is not None and not last.muddled
     # A small sensor is drawn larger than life, since interpolation blurs by a canvas pixel.
     fine = min(max(signals, min(2 * signals, 40_000), COARSE_PIXELS), FINE_PIXELS)
     if level >= 2:
-        return Round(fine, 8, 384, bold, clear)
+        tangled = last is not None and last.leapt > TANGLED_SHARE
+        return Round(min(fine, FINE_PIXELS // 2) if tangled else fine, 8, witnesses, bold, clear)
     return Round(
-        min(MIDDLE_PIXELS if level else COARSE_PIXELS, fine), 4 + 2 * level, 192, bold, clear
+        min(MIDDLE_PIXELS if level else COARSE_PIXELS, fine), 4 + 2 * level, witnesses, bold, clear
     )

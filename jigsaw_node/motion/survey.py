@@ -8,7 +8,6 @@ from ..core.history import Window
 from ..core.threads import each, spans
 from ..geometry import from_equidistant, pixel_grid
 from ..scoring import ray_error_deg
-from . import placing
 from .camera_motion import STRONG_PARALLAX, Motion, parallax
 from .canvas import Canvas, look_up
 from .clip import cut_clips
@@ -17,6 +16,7 @@ from .flow import image_frame
 from .foretelling import predict
 from .painter import Painter
 from .patches import RADIUS
+from .placing import Witnesses, agreed_shift
 from .tracking import Tracks, track
 from .uncertainty import warp_error_deg
 from .warp import SHUTTER, USUAL_SPREAD
@@ -24,8 +24,6 @@ from .warp import SHUTTER, USUAL_SPREAD
 # Frames in a clip. Clips are fitted side by side, and their quarrels measure the error.
 CLIP_FRAMES, MIN_CLIP_FRAMES = 160, 48
 MIN_CLIPS = 4
-# Signals cannot be placed on fewer frames than this.
-MIN_PLACED_ON = 40
 # A signal has no settled place if two halves of the frames leave it this many pixels in doubt.
 RESTLESS = 2.0
 # Where placing moved this share of the signals by a pixel, the tracks are too rough to fit finely.
@@ -63,15 +61,15 @@ class Round:
     Attributes:
         pixels: Of the canvas.
         cells: Of the warp, across the canvas.
-        frames: On which signals are placed; with none, only the warp is fitted.
+        witnesses: The frames on which signals are placed; with none, only the warp is fitted.
         bold: Whether signals may be far from their places.
         fine: Whether they are placed one by one, or only moved along with those around them.
     """
 
     pixels: int
     cells: int
-    frames: int
-    bold: bool
+    witnesses: Witnesses | None = None
+    bold: bool = False
     fine: bool = True
 
 
@@ -102,21 +100,22 @@ def _survey(
     wary = known is None or parallax(known.trails) > STRONG_PARALLAX
     tracks, places = _watch(window, canvas, plan, spread, wary)
     points, leapt, scatter = canvas.points, 0.0, np.zeros(len(canvas.points))
-    if plan.frames:
+    if plan.witnesses:
         if not places:
             return None
-        shift, scatter = placing.agreed_shift(canvas, places[0], places[1], plan.fine)
+        shift, scatter = agreed_shift(canvas, places[0], places[1], plan.fine)
         leapt, drift = float((np.hypot(*shift.T) > 1).mean()), canvas.smooth(shift, 2.5)
         points = points + shift
         for part in tracks:
             seen = np.isfinite(part.points[..., 0])
             part.points[seen] += look_up(drift, part.points[seen])
-    clips = [clip for part in tracks for clip in cut_clips(part, radius, centre)]
+    rough = known is None or leapt > ROUGH_TRACKS
+    clips = [clip for part in tracks for clip in cut_clips(part, radius, centre, rough)]
     if not clips:
         return None
 
     grid = warp_grid(centre / radius, plan.cells, known)
-    bundle = fit(clips, grid, spread, known, canvas.turn, leapt > ROUGH_TRACKS)
+    bundle = fit(clips, grid, spread, known, canvas.turn, rough)
 
     nodes = (4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2)) - centre) / radius
     ideal = look_up(grid.ideal(bundle.lens, nodes.reshape(-1, 2)).reshape(nodes.shape), points / 4)
@@ -139,22 +138,23 @@ def _survey(
 def _watch(
     window: Window, canvas: Canvas, plan: Round, spread: float, wary: bool
 ) -> tuple[list[Tracks], list[np.ndarray]]:
-    """Each clip's tracks; and the signals' places by `place_twice`, if frames enough allow it."""
+    """Each clip's tracks; and the places that the witnesses give the signals, if any."""
     count = max(round(len(window) / CLIP_FRAMES), min(MIN_CLIPS, len(window) // MIN_CLIP_FRAMES), 1)
-    most, bold = plan.frames // count, plan.bold and not wary
-    predicted = np.empty((count, most, *canvas.inside.shape), np.uint8)
-    painter, slots = Painter(canvas, window), np.full((count, most), -1)
+    witnesses, bold = plan.witnesses, plan.bold and not wary
+    numbers = witnesses.numbers if witnesses else np.empty(0, int)
+    predicted = np.empty((len(numbers), *canvas.inside.shape), np.uint8)
+    painter, made = Painter(canvas, window), np.zeros(len(numbers), bool)
 
-    def follow(k: int) -> Tracks:
-        part = window.part(slice(*spans(len(window), count)[k]))
+    def follow(span: tuple[int, int]) -> Tracks:
+        part = window.part(slice(*span))
         frames = painter.draw(part)
         tracks = track(frames, canvas.inside, part.ticks)
-        which = predict(frames, canvas.inside, tracks, spread, wary, bold, predicted[k])
-        slots[k, : len(which)] = part.slots[which]
+        own = slice(*np.searchsorted(numbers, [part.numbers[0], part.numbers[-1] + 1]))
+        if len(wanted := np.searchsorted(part.numbers, numbers[own])):
+            made[own] = predict(
+                frames, canvas.inside, tracks, spread, wary, bold, wanted, predicted[own]
+            )
         return tracks
 
-    tracks = each(follow, range(count))
-    if (slots >= 0).sum() < MIN_PLACED_ON:
-        return tracks, []
-    images = predicted.reshape(slots.size, -1)
-    return tracks, placing.place_twice(window, canvas, images, slots.ravel(), bold)
+    tracks = each(follow, spans(len(window), count))
+    return tracks, witnesses.place(canvas, predicted, made, bold) if witnesses else []

@@ -12,10 +12,10 @@ import numpy as np
 from .flow import FROM_REST, STILL, fit_flow, image_frame
 from .patches import AREA, cut_patches, measure
 
-# From this size up, Lucas-Kanade works on a canvas of half the size.
+# From this size up, corners are found and roughly followed at half the size.
 ROUGH_PIXELS = 30_000
 # Corners followed at once. More gain little.
-CORNERS = 128
+CORNERS = 96
 # A weaker corner than this, by OpenCV's least eigenvalue, is the sensor's noise.
 MIN_STRENGTH = 1.5e-4
 # This many radii from the image's flow, Lucas-Kanade has more likely failed than found parallax.
@@ -63,7 +63,7 @@ class Tracks:
 
 def track(frames: np.ndarray, inside: np.ndarray, ticks: np.ndarray) -> Tracks:
     """`frames` is (time, height, width) uint8, and `inside` is 1 where they show the scene."""
-    core, guide = cv2.erode(inside, np.ones((5, 5), np.uint8)), _Guide(frames[0])
+    guide = _Guide(inside)
     tracks = Tracks(
         np.empty((len(frames), CORNERS, 2)), np.empty((len(frames), CORNERS), int), ticks
     )
@@ -74,7 +74,7 @@ def track(frames: np.ndarray, inside: np.ndarray, ticks: np.ndarray) -> Tracks:
         empty = np.isnan(points[:, 0])
         lost = np.count_nonzero(empty) / CORNERS
         if lost > 0.15 and (t - searched >= 3 or lost > 0.7):
-            fresh, searched = _corners(frame, core, points[~empty]), t
+            fresh, searched = guide.corners(points[~empty]), t
             free = np.flatnonzero(empty)[: len(fresh)]
             points[free], born[free], warps[free] = fresh, t, np.eye(2)
             patches[free] = cut_patches(frame, inside, fresh)
@@ -83,16 +83,22 @@ def track(frames: np.ndarray, inside: np.ndarray, ticks: np.ndarray) -> Tracks:
 
 
 class _Guide:
-    """Lucas-Kanade from each frame to the next."""
+    """Says roughly where corners are, and where they went from each frame to the next."""
 
-    def __init__(self, first: np.ndarray) -> None:
-        self._centre, self._radius = image_frame(first.shape)
-        self._halve = int(first.size >= ROUGH_PIXELS)
-        self._last, self._flow = first, STILL
+    def __init__(self, inside: np.ndarray) -> None:
+        self._centre, self._radius = image_frame(inside.shape)
+        self._halve = int(inside.size >= ROUGH_PIXELS)
+        self._scale, core = 2**self._halve, cv2.erode(inside, np.ones((5, 5), np.uint8))
+        self._core = core[:: self._scale, :: self._scale].copy()
+        self._last, self._flow = self._core, STILL
+
+    def corners(self, taken: np.ndarray) -> np.ndarray:
+        """Fresh ones in the last frame, away from the (n, 2) that are `taken`."""
+        return _corners(self._last, self._core, taken / self._scale) * self._scale
 
     def follow(self, frame: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The image's flow, and where each point went (NaN if that is not to be believed)."""
-        centre, radius, scale = self._centre, self._radius, 2**self._halve
+        centre, radius, scale = self._centre, self._radius, self._scale
         last, self._last = self._last, cv2.pyrDown(frame) if self._halve else frame
         found, known = np.full_like(points, np.nan), np.flatnonzero(np.isfinite(points[:, 0]))
         if len(known):

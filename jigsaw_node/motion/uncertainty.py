@@ -31,14 +31,8 @@ def warp_error_deg(
         moved = from_equidistant((ideal - grid.shift(change, ideal)) * (lens[0] + change[0]))
         return float(angles_deg(moved @ best_turn(moved, rays).T, rays).mean())
 
-    parts = bundle.remainders()
-    normal, gradient, _ = bundle.prior()
-    normal = normal + sum(part.information for part in parts)
-    gradient = gradient + sum(part.gradient for part in parts)
-    without = [
-        np.linalg.solve(normal - part.information, part.gradient - gradient) for part in parts
-    ]
-    quarrel = np.linalg.norm([effect_deg(step) for step in without]) if len(parts) > 1 else 0.0
+    normal, without = bundle.without_each()
+    quarrel = np.linalg.norm([effect_deg(step) for step in without]) if len(without) > 1 else 0.0
     draws = linalg.solve_triangular(
         linalg.cholesky(normal), rng.standard_normal((len(lens), DRAWS))
     ).T

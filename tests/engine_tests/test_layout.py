@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from jigsaw_node.core.descent import descend, lengths
 from jigsaw_node.core.distances import AbCurve, distances, rank_distance
 from jigsaw_node.core.dyads import Dyads
 from jigsaw_node.core.judge import SOUND, soundness
+from jigsaw_node.core.pivots import pivot_paths
 from jigsaw_node.core.selection import curve_order
-from jigsaw_node.core.unfold import unfold
+from jigsaw_node.core.unfold import dyad_graph, unfold
 from jigsaw_node.geometry import pixel_grid
 from jigsaw_node.scoring import neighbours_percent, shape_percent
 
@@ -74,6 +76,16 @@ def test_false_dyads_do_not_fold_the_sheet(seed):
     assert np.isfinite(positions).mean() > 0.99
     assert shape_percent(positions, points) < 1.5
     assert neighbours_percent(positions, points) > 99
+
+
+@pytest.mark.parametrize("count", [64, 1024, 3000])
+def test_path_lengths_match_dijkstra(count):
+    rng = np.random.default_rng(count)
+    partner = dyads_of(rng.random((count, 2))).partner
+    graph = dyad_graph(partner, rng.lognormal(size=partner.shape), np.ones(partner.shape, bool))
+    pivots, paths = pivot_paths(graph, rng)
+    assert len(set(pivots)) == len(pivots) >= 24
+    assert np.allclose(paths, dijkstra(graph, indices=pivots))
 
 
 def test_soundness_tells_a_map_from_a_fold_and_from_stripes():

@@ -15,7 +15,7 @@ from jigsaw_node.motion.flow import FROM_REST, STILL, fit_flow, turn_flows
 from jigsaw_node.motion.foretelling import predict
 from jigsaw_node.motion.interpolation import taps
 from jigsaw_node.motion.painter import Painter
-from jigsaw_node.motion.placing import place_twice
+from jigsaw_node.motion.placing import Witnesses
 from jigsaw_node.motion.sampling import pack, sample
 from jigsaw_node.motion.tracking import track
 
@@ -97,7 +97,10 @@ def test_a_signal_climbs_to_where_its_values_were_seen():
     canvas = Canvas(grid, columns, 3000)
     drawn, truth = Painter(canvas, window).draw(window).reshape(128, -1), canvas.points.copy()
     canvas.points += rng.uniform(-2.5, 2.5, truth.shape).astype(np.float32)
-    for places in place_twice(window, canvas, drawn, window.slots, bold=True):
+    made = np.arange(128) % 5 > 0
+    drawn[~made] = rng.integers(256, size=drawn[~made].shape)
+    one, other = Witnesses(window, rng.permutation(columns)).place(canvas, drawn, made, bold=True)
+    for places in (one, other):
         assert np.median(np.hypot(*(places - truth).T)) < 0.1
 
 
@@ -141,8 +144,8 @@ def test_other_frames_foretell_a_frame_even_where_its_own_pixels_are_wrong():
     spoilt[:, 20, 30] = 0
     tracks = track(film, inside, np.arange(len(film)))
     predicted = np.empty_like(film[:20])
-    which = predict(spoilt, inside, tracks, 0.05, False, False, predicted)
-    assert len(which) == 20
+    which = np.arange(10, 30)
+    assert predict(spoilt, inside, tracks, 0.05, False, False, which, predicted).all()
     assert np.abs(predicted[:, 20, 30] - film[which, 20, 30].astype(int)).mean() < 4
 
 
