@@ -37,6 +37,16 @@ class Belief:
     calibration: Calibration | None = None
     doubted: bool = False
 
+    @property
+    def restless(self) -> float:
+        """The share of the signals that motion has not settled."""
+        return 1.0 if self.refinement is None else self.refinement.restless
+
+    @property
+    def torn(self) -> bool:
+        """Whether motion has pinned the shape, but too little of it to give rays."""
+        return self.calibration is None and self.refinement is not None and self.refinement.torn
+
     def estimate(self, camera: bool) -> Estimate:
         """The advice is for a `camera`, or else for any array."""
         sheet, kept = self.sheet, self.calibration

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from . import advice
 from .assembly import Assembly
@@ -13,7 +14,6 @@ from .baseline import PaperSensor
 from .camera import Camera, SizeChoice
 from .core.gate import Gate
 from .core.history import MAX_FRAMES, MIN_FRAMES, History
-from .core.threads import own_threads_only
 from .errors import InputError
 from .estimate import Estimate
 from .head import Head
@@ -32,6 +32,8 @@ MIN_HALF_LIFE = 32
 STILL_AFTER = 15
 # Frames of commands between attempts to place them.
 MOTOR_PATIENCE = 256
+
+_POOLS = ThreadpoolController()
 
 
 class Calibrator:
@@ -217,7 +219,8 @@ class Calibrator:
                 return
 
     def _work(self, final: bool) -> None:
-        with self._solving, own_threads_only():
+        # The solver has its own threads, and those of the linear algebra would only spin.
+        with self._solving, _POOLS.limit(limits=1, user_api="blas"):
             changed = False
             for sensor in self._sensors.values():
                 before = sensor.estimate

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import advice
 from .belief import Belief
-from .core.discovery import GOOD_ENOUGH, Scout
+from .core.discovery import ANCHORS, GOOD_ENOUGH, Scout
 from .core.growth import grow
 from .core.history import History, Window
 from .core.judge import SOUND
@@ -119,7 +119,7 @@ class Solver:
         if belief.pinned or window.history.signals > LARGE or (belief.sound and not belief.glimpse):
             self._survey(belief, window, final)
         mending = belief.calibration is not None and belief.score > TRACKABLE
-        return belief.pinned and (belief.sound or mending)
+        return belief.pinned and (belief.sound or mending) and not belief.torn
 
     def _review(self, belief: Belief, window: Window, growing: bool, afresh: bool) -> bool:
         """Process 3. Returns whether the sheet can be kept."""
@@ -149,14 +149,21 @@ class Solver:
             return
         sheet = grow(window, found, self._rng, polish=not (early and self._camera))
         score = self._judge(window, sheet)
+        if window.history.signals > ANCHORS:
+            self._scout.report(score)
+        promising = large and found.score > GOOD_ENOUGH
+        fresh = Belief(sheet, score, sound=score > SOUND, promising=promising)
+        if old and old.sound and old.torn:
+            self._survey(fresh, window, final)
+            self.belief = fresh if fresh.sound and fresh.restless < old.restless else old
+            return
         if old and old.sound:
-            better = score > SOUND and sheet.placed.sum() > 0.95 * old.sheet.placed.sum()
+            better = fresh.sound and sheet.placed.sum() > 0.95 * old.sheet.placed.sum()
         else:
             better = not (old and old.pinned) or score > min(old.score + 0.1, SOUND)
         if better:
-            promising = large and found.score > GOOD_ENOUGH
-            self.belief = Belief(sheet, score, sound=score > SOUND, promising=promising)
-            self._survey(self.belief, window, final)
+            self.belief = fresh
+            self._survey(fresh, window, final)
 
     def _survey(self, belief: Belief, window: Window, final: bool) -> None:
         """Process 4. Its map is kept unless the dyads like it much less than the one before."""

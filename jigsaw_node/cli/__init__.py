@@ -15,6 +15,8 @@ from ..sources.address import redact
 from ..view.terminal import printable
 
 COMMANDS = ("demo", "run", "replay", "status", "get", "view", "export", "apply", "diff", "keys")
+# The commands that run the engine.
+LEARNERS = ("demo", "run", "replay")
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
@@ -50,10 +52,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="examples:\n  jigsaw demo\n  jigsaw run 0 --view\n"
         "  jigsaw replay waving.mp4 --out map.npz",
     )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=True, dest="command"
+    )
     for name in COMMANDS:
         import_module(f"{__name__}.{name}").add_parser(commands)
     args = parser.parse_args(arguments)
+    if args.command in LEARNERS:
+        # The engine has its own threads. Those of these libraries would only spin beside them.
+        for setting in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(setting, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
     log = logging.getLogger("jigsaw_node")

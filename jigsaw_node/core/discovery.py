@@ -22,6 +22,8 @@ GOOD_ENOUGH, HOPELESS = 0.85, 0.25
 PASSABLE = 0.7
 # Grey wins only where a codec has spoilt the tints, and then colour does worse than this.
 COLOURFUL = 0.6
+# Under any recipe, a whole sheet may score this much less than its sample.
+USUAL_LOSS = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,28 +41,31 @@ class Discovery:
 
 
 class Scout:
-    """Tries first the recipe that won last time."""
+    """Tries first the recipe that won last time, and remembers how each served the whole sensor."""
 
     def __init__(self, dims: int, half_life: float, rng: np.random.Generator) -> None:
         self._dims, self._half_life, self._rng = dims, half_life, rng
-        self._winner: str | None = None
+        self._winner, self._score = "", 0.0
+        self._flattered: dict[str, float] = {}
 
     def look(self, window: Window, thorough: bool) -> Discovery | None:
         """The best layout, or None if the signals show none at all."""
-        signals, best = self._rng.permutation(window.history.signals), None
-        favourite = self._winner
+        signals, favourite = self._rng.permutation(window.history.signals), self._winner
+        best, worth = None, -np.inf
         for name in sorted(_recipes(window.history), key=lambda name: name != favourite):
-            if name == "grey" and best and best.score > COLOURFUL:
+            if name == "grey" != favourite and worth > COLOURFUL:
                 continue
             found = self._attempt(window, signals, self._recipe(window, name))
-            if found and (best is None or found.score > best.score):
-                best, self._winner = found, name
-            enough = PASSABLE if name == favourite and not thorough else GOOD_ENOUGH
-            if best and best.score > enough:
+            if found and (hope := found.score - self._flattered.get(name, 0)) > worth:
+                best, worth, self._winner, self._score = found, hope, name, found.score
+            if worth > (PASSABLE if name == favourite and not thorough else GOOD_ENOUGH):
                 break
-        if best is None or best.score < COLOURFUL:
-            self._winner = None
         return None if best and best.score < HOPELESS and window.history.dense else best
+
+    def report(self, score: float) -> None:
+        """Note the `score` of the whole sheet that grew from the last layout. A recipe may tell a
+        sparse sample apart, but not close neighbours."""
+        self._flattered[self._winner] = max(self._score - score - USUAL_LOSS, 0)
 
     def _recipe(self, window: Window, name: str) -> Recipe:
         if name == "grey":

@@ -35,6 +35,8 @@ DECISIVE = 3.0
 OVERRULED = 0.7
 # A map with this share of its locators overruled is past mending. A poll of some tells.
 RUINED, POLLED = 0.3, 200
+# A locator lies among others when more than this share of its near partners are theirs.
+AMONG = 0.4
 # Once this share of the locators has moved, they are put in the map's order again.
 SHUFFLED = 0.01
 
@@ -144,6 +146,14 @@ class Sheet:
         self.positions[lost] = np.nan
         self.attach(spacing)
         return len(lost) / max(int(placed.sum()), 1), self.signals[lost]
+
+    def spread(self, who: np.ndarray) -> np.ndarray:
+        """`who`, and each locator with a place that has several of them among its partners."""
+        chosen = np.zeros(len(self.signals), bool)
+        chosen[who] = True
+        if len(who):
+            chosen |= _share(chosen.take(self.dyads.partner[:, : 2 * STRONGEST])) > AMONG
+        return np.flatnonzero(chosen & self.placed)
 
     def drop_silent(self) -> None:
         """Take away the places of signals that are only noise beside their partners."""

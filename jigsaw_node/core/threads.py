@@ -6,13 +6,8 @@ parallel loops, that compiles quickly, never spins while idle, and is safe from 
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
-
-import cv2
-from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,31 +20,6 @@ THREADS = min(CORES, MAX_THREADS)
 PIECES = 8
 # Fewer rows than this take less time than starting a thread.
 MIN_ROWS = 1024
-
-_pools = cache(ThreadpoolController)
-_lock, _limits, _solvers = threading.Lock(), ExitStack(), 0
-
-
-@contextmanager
-def own_threads_only() -> Iterator[None]:
-    """Keep OpenCV and the linear algebra to the calling thread. On small arrays theirs only spin.
-
-    Both settings belong to the whole process, so the last solver to leave puts them back.
-    """
-    global _solvers
-    with _lock:
-        if not _solvers:
-            _limits.enter_context(_pools().limit(limits=1, user_api="blas"))
-            _limits.callback(cv2.setNumThreads, cv2.getNumThreads())
-            cv2.setNumThreads(1)
-        _solvers += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _solvers -= 1
-            if not _solvers:
-                _limits.close()
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -43,6 +43,7 @@ def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> 
     """What to believe after a refinement that gave `rays`. None if nothing deserves the name."""
     trails = found.motion.trails
     earned = len(trails) >= MIN_CLIPS and found.error_deg <= _tolerable_error_deg(rays)
+    earned &= not (found.torn or found.muddled)
     both = (
         np.empty(0, int)
         if kept is None

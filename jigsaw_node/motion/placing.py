@@ -45,7 +45,7 @@ class Witnesses:
         were `made`. Empty if they are too few."""
         if min(made[half].sum() for half in self._halves) < MIN_WITNESSES:
             return []
-        outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_C, 3)
         worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)
         images, who = predicted.reshape(len(made), -1), self._row[canvas.columns]
         places, stride = [], BOLD_STRIDE if bold else 1

@@ -21,8 +21,9 @@ ROUGH_SHARE, PASSING_SHARE = 0.01, 0.1
 TANGLED_SHARE = 0.3
 # A first fit whose error is over this share of the map's radius needs other motion.
 PROMISING = 0.1
-# More restless signals than this are a sign of noisy footage, not of a fold.
-STUCK_SHARE = 0.025
+# More restless signals than this are too many to grow anew, or to call the map calibrated. They
+# come of a large fold, or of a part of the view that has seen too little.
+TORN_SHARE = 0.03
 # Strong parallax misleads both halves of the frames alike. If they also differ by more than this
 # many pixels, the dyads are the better guide to each signal's place among its neighbours.
 MUDDLED = 0.3
@@ -41,6 +42,7 @@ class Refinement:
         leapt: As in `Survey`.
         rough: Whether signals may still be far from their places.
         muddled: Whether motion is a poorer guide to the finest detail than the dyads.
+        restless: The share of the signals that it could not settle.
         vouched: Whether it shows by itself that each signal lies among its true neighbours.
     """
 
@@ -51,7 +53,12 @@ class Refinement:
     rough: bool = False
     muddled: bool = False
     vouched: bool = False
+    restless: float = 0.0
     unsure: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+
+    @property
+    def torn(self) -> bool:
+        return self.restless >= TORN_SHARE
 
     @property
     def error_deg(self) -> float:
@@ -77,9 +84,14 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
             if found.motion.error_deg > PROMISING * radius_deg:
                 return replace(found, settled_deg=np.inf)
         settled = not found.rough and found.change_deg < 0.7 * found.settled_deg
-        if level >= 2 and (settled or (not eager and found.leapt < PASSING_SHARE)):
+        passable = found.leapt < PASSING_SHARE and found.restless < ROUGH_SHARE
+        if level >= 2 and (settled or (not eager and passable)):
             break
-        if level >= first + 2 and not eager and (found.muddled or not found.motion.rigid):
+        if (
+            level >= first + 2
+            and not eager
+            and (found.muddled or not found.motion.rigid or (found.torn and level > 3))
+        ):
             break
     return found
 
@@ -96,9 +108,9 @@ def _round(
     sheet.positions[placed] = done.positions
     # A flap that was folded when the layout was first made never settles. It grows anew from the
     # rim of what has.
-    stuck = level >= 2 and plan.fine and done.restless.mean() < STUCK_SHARE
-    restless = placed[done.restless & stuck]
-    sheet.positions[restless] = np.nan
+    restless = sheet.spread(placed[done.restless]) if plan.fine and level else placed[:0]
+    if level >= 2 and len(restless) < TORN_SHARE * len(placed):
+        sheet.positions[restless] = np.nan
     spacing = sheet.spacing()
     moved = sheet.mend(spacing)[1]
     if level and not plan.fine:
@@ -112,6 +124,7 @@ def _round(
         done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
         parallax(done.motion.trails) > STRONG_PARALLAX and done.scatter > MUDDLED * pixel,
         done.motion.telling and done.scatter < VOUCHED * spacing and done.leapt < PASSING_SHARE,
+        len(restless) / len(placed),
         np.concatenate([moved, sheet.signals[restless]]),
     )
 
