@@ -16,6 +16,7 @@ class Belief:
     """A fresh layout starts a fresh belief.
 
     Attributes:
+        frames: How many there were when a fresh layout was last tried.
         score: The sheet's soundness when it was last judged.
         sound: Whether its neighbours are right.
         pinned: Whether its shape came from the user or from motion, so that correlations cannot
@@ -28,6 +29,7 @@ class Belief:
     """
 
     sheet: Sheet
+    frames: int
     score: float = 0.0
     sound: bool = False
     pinned: bool = False
@@ -46,6 +48,11 @@ class Belief:
     def torn(self) -> bool:
         """Whether motion has pinned the shape, but too little of it to give rays."""
         return self.calibration is None and self.refinement is not None and self.refinement.torn
+
+    @property
+    def muddled(self) -> bool:
+        """Whether its detail rests on the dyads, though motion has pinned the shape."""
+        return self.calibration is None and self.refinement is not None and self.refinement.muddled
 
     def estimate(self, camera: bool) -> Estimate:
         """The advice is for a `camera`, or else for any array."""

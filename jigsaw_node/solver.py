@@ -23,7 +23,7 @@ from .motion.refinement import Refinement, refine
 TRACKABLE, TRACKABLE_FRAMES, EARNEST_FRAMES = 0.6, 200, 768
 # With this share of its signals wrong, a map is not to be used.
 SPOILT = 0.02
-# Dyads are found anew once there are this many times the frames that they were found on.
+# With this many times the frames, dyads and the layouts that rest on them are worth finding anew.
 GROWN = 1.5
 # Soundness varies by this much from one look to the next.
 WAVERING = 0.03
@@ -95,7 +95,7 @@ class Solver:
 
     def _believe(self, window: Window, start: Estimate) -> Belief:
         sheet = Sheet.believe(window, start.positions, self._half_life, self._rng)
-        belief = Belief(sheet, sound=start.state != "learning", pinned=True)
+        belief = Belief(sheet, len(window), sound=start.state != "learning", pinned=True)
         if start.rays is not None and start.error_deg is not None:
             belief.calibration = Calibration(start.rays, start.error_deg)
             belief.refinement = Refinement(Motion(), start.error_deg)
@@ -109,6 +109,9 @@ class Solver:
             return False
         if not self._review(belief, window, growing, afresh):
             self.belief = None
+            return False
+        if belief.muddled and len(window) > GROWN * belief.frames:
+            belief.frames = len(window)
             return False
         if belief.sound and self._dense and not (growing or belief.pinned):
             if self._judge(window, belief.sheet) > SOUND:
@@ -152,7 +155,7 @@ class Solver:
         if window.history.signals > ANCHORS:
             self._scout.report(score)
         promising = large and found.score > GOOD_ENOUGH
-        fresh = Belief(sheet, score, sound=score > SOUND, promising=promising)
+        fresh = Belief(sheet, len(window), score, sound=score > SOUND, promising=promising)
         if old and old.sound and old.torn:
             self._survey(fresh, window, final)
             self.belief = fresh if fresh.sound and fresh.restless < old.restless else old

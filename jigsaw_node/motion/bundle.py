@@ -99,6 +99,9 @@ class Bundle:
                 best = best.with_noise(best.miss)
             try:
                 trial = best._stepped(damping)
+                if trial.cost > best.cost and damping < TIMID:
+                    # Nearness times path makes a curved valley, which a second step finds again.
+                    trial = trial._stepped(damping)
                 gain = best.cost - trial.cost
             except ValueError:  # Singular equations, or a step to infinity.
                 gain = -np.inf

@@ -13,19 +13,23 @@ from .trail import Trail
 # That is half a degree for an ordinary webcam, several times better than a guess at its lens.
 TRUE_ENOUGH = 0.025
 MIN_CLIPS = 3
+# Errors are known no better than this factor, and within it the later fit has had more rounds.
+AS_GOOD = 1.4
 
 
 @dataclass(frozen=True)
 class Calibration:
     """(N, 3) `rays` by signal, NaN where there is none, and the latest motion in their axes.
 
-    `axes` tells apart calibrations whose axes have nothing to do with each other.
+    `axes` tells apart calibrations whose axes have nothing to do with each other, and
+    `least_error_deg` is the best that this one's forerunners claimed.
     """
 
     rays: np.ndarray
     error_deg: float
     trails: list[Trail] = field(default_factory=list)
     axes: int = 0
+    least_error_deg: float = np.inf
 
     def without(self, signals: np.ndarray) -> "Calibration":
         rays = self.rays.copy()
@@ -60,8 +64,9 @@ def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> 
     rays, trails = (rays @ turn.T).astype(np.float32), [trail.in_axes(turn) for trail in trails]
     if angles_deg(rays[some], kept.rays[some]).mean() > 2 * (found.error_deg + kept.error_deg):
         return Calibration(rays, found.error_deg, trails, kept.axes) if earned else None
-    if earned and found.error_deg <= kept.error_deg:
-        return Calibration(rays, found.error_deg, trails, kept.axes)
+    least_deg = min(kept.error_deg, kept.least_error_deg)
+    if earned and found.error_deg <= AS_GOOD * least_deg:
+        return Calibration(rays, found.error_deg, trails, kept.axes, least_deg)
 
     # The old rays stand. Signals that have none, or have moved, take theirs from the new.
     gap_deg = angles_deg(rays, kept.rays)
@@ -72,4 +77,4 @@ def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> 
         guides = some[stays[some]]
         near = guides[KDTree(rays[guides]).query(rays[lost], 8)[1]]
         merged[lost] = unit(rays[lost] + (kept.rays[near] - rays[near]).mean(1))
-    return Calibration(merged, kept.error_deg, trails, kept.axes)
+    return replace(kept, rays=merged, trails=trails)
