@@ -21,7 +21,6 @@ class Belief:
         sound: Whether its neighbours are right.
         pinned: Whether its shape came from the user or from motion, so that correlations cannot
             better it.
-        promising: Whether its sample was laid out so well that motion may do the rest.
         refinement: The last one that was kept.
         glimpse: The motion that was last seen, whether or not it moved the map.
         calibration: The best rays so far. They are kept, but not served, while the sheet is
@@ -33,7 +32,6 @@ class Belief:
     score: float = 0.0
     sound: bool = False
     pinned: bool = False
-    promising: bool = False
     refinement: Refinement | None = None
     glimpse: list[Trail] = field(default_factory=list)
     calibration: Calibration | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import advice
 from .belief import Belief
-from .core.discovery import ANCHORS, GOOD_ENOUGH, Scout
+from .core.discovery import ANCHORS, Scout
 from .core.growth import grow
 from .core.history import History, Window
 from .core.judge import SOUND
@@ -105,7 +105,9 @@ class Solver:
         self, belief: Belief, window: Window, growing: bool, afresh: bool, final: bool
     ) -> bool:
         """Carry on with the present sheet. Returns whether a fresh one could do no better."""
-        if not (belief.sound or belief.pinned or belief.promising):
+        large = window.history.signals > LARGE
+        promising = large and belief.refinement is not None and belief.refinement.motion.rigid
+        if not (belief.sound or belief.pinned or promising):
             return False
         if not self._review(belief, window, growing, afresh):
             self.belief = None
@@ -119,7 +121,7 @@ class Solver:
                 self._survey(belief, window, final)
             return True
         # Where motion was seen and did not pin the shape, a fresh layout is the cheaper hope.
-        if belief.pinned or window.history.signals > LARGE or (belief.sound and not belief.glimpse):
+        if belief.pinned or large or (belief.sound and not belief.glimpse):
             self._survey(belief, window, final)
         mending = belief.calibration is not None and belief.score > TRACKABLE
         return belief.pinned and (belief.sound or mending) and not belief.torn
@@ -154,8 +156,7 @@ class Solver:
         score = self._judge(window, sheet)
         if window.history.signals > ANCHORS:
             self._scout.report(score)
-        promising = large and found.score > GOOD_ENOUGH
-        fresh = Belief(sheet, len(window), score, sound=score > SOUND, promising=promising)
+        fresh = Belief(sheet, len(window), score, sound=score > SOUND)
         if old and old.sound and old.torn:
             self._survey(fresh, window, final)
             self.belief = fresh if fresh.sound and fresh.restless < old.restless else old

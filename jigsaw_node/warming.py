@@ -34,6 +34,7 @@ def warm_up() -> None:
 
     sheet = Sheet.believe(window, grid, FRAMES, rng)
     sheet.review(window, afresh=True)
+    sheet.sort(gather(window, sheet.signals, sheet.recipe))
     sheet.dyads.fold(gather(floats, sheet.signals, sheet.recipe), 1)
     sheet.dyads.sort()
     sheet.descend(steps=1)

@@ -17,11 +17,9 @@ POLISHED = 0.96
 def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: bool) -> Sheet:
     """Attach each signal that has no place to those that it resembles most, and let all settle."""
     count, dims = found.positions.shape
-    order = selection.curve_order(found.positions)
-    signals, anchors = (
-        np.append(found.signals[order], found.signals[count:]),
-        found.dyads.take(order),
-    )
+    order, large = selection.curve_order(found.positions), len(found.signals) > LARGE
+    signals = np.append(found.signals[order], found.signals[count:])
+    anchors = found.dyads.take(order)
     samples = gather(window, signals, found.recipe)
     positions = np.full((len(signals), dims), np.nan, np.float32)
     sheet = Sheet(signals, positions, Dyads.empty(samples, dims), found.recipe, rng, len(window))
@@ -33,17 +31,13 @@ def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: boo
         sheet.attach(spacing)
         return sheet
     sheet.attach(spacing, layers=1)
-    samples = sheet.sort(samples)
-    selection.search_nearby(sheet.dyads, samples, np.arange(len(signals)), sweeps=3)
+    sheet.sort(samples)
+    selection.search_nearby(sheet.dyads, samples, np.arange(len(signals)), sweeps=3 + large)
     del samples
     sheet.drop_silent()
     sheet.mend(spacing)
     sheet.descend(smoothing=8, steps=20)
-    if (
-        polish
-        and len(signals) <= LARGE
-        and soundness(sheet.positions, sheet.dyads.partner) < POLISHED
-    ):
+    if polish and not large and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
         sheet.review(window, afresh=True)
         sheet.descend()
     return sheet

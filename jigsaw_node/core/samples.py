@@ -43,10 +43,11 @@ class Samples:
     power: np.ndarray
     weight: np.ndarray
 
-    def take(self, index: np.ndarray) -> "Samples":
-        rows = np.take(self.rows, index, 0, empty_rows(len(index), self.rows.shape[1]), "clip")
-        scale, mean, power = (np.take(x, index, 0) for x in (self.scale, self.mean, self.power))
-        return Samples(rows, scale, mean, power, self.weight)
+    def reorder(self, order: np.ndarray) -> None:
+        """Row n becomes row order[n], in place: the rows are too large to hold twice."""
+        _permute(self.rows.view(np.int64), order)
+        for figures in (self.scale, self.mean, self.power):
+            figures[:] = figures.take(order, 0)
 
 
 @dataclass(frozen=True)
@@ -242,6 +243,20 @@ def _quantise(tile: np.ndarray, words: np.ndarray, sums: np.ndarray) -> None:
             word[n] = (word[n] & kept) | np.int32((np.int32(level) & 255) << shift)
     for n in range(TILE):
         length[n] = 1 / np.sqrt(length[n]) if length[n] > 0 else 0
+
+
+@kernel
+def _permute(rows: np.ndarray, order: np.ndarray) -> None:
+    """`rows[:] = rows[order]`, by a swap for each step round each cycle of `order`."""
+    done = np.zeros(len(rows), np.bool_)
+    for first in range(len(rows)):
+        here = first
+        while not done[here]:
+            done[here], there = True, order[here]
+            if there != first:
+                for k in range(rows.shape[1]):
+                    rows[here, k], rows[there, k] = rows[there, k], rows[here, k]
+            here = there
 
 
 def _rank_tables(ring: np.ndarray, slots: np.ndarray) -> np.ndarray:

@@ -128,7 +128,8 @@ class Sheet:
         self.dyads.search(samples, who, selection.admirers(self.dyads).take(who, 0), again=True)
         share, moved = self.mend(spacing, samples)
         if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
-            selection.search_nearby(self.dyads, self.sort(samples), everyone, sweeps=2)
+            self.sort(samples)
+            selection.search_nearby(self.dyads, samples, everyone, sweeps=2)
         return share, moved
 
     def mend(self, spacing: float, samples: Samples | None = None) -> tuple[float, np.ndarray]:
@@ -220,12 +221,12 @@ class Sheet:
         partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]
         return r > RELATED * np.maximum(self.dyads.r[:, 0][partner], 0)
 
-    def sort(self, samples: Samples) -> Samples:
-        """Put the locators in the order of the map. Returns their `samples` in that order."""
+    def sort(self, samples: Samples) -> None:
+        """Put the locators, and their `samples`, in the order of the map."""
         order = selection.curve_order(self.positions)
         self.signals, self.positions = self.signals[order], self.positions[order]
         self.dyads = self.dyads.take(order)
-        return samples.take(order)
+        samples.reorder(order)
 
     def attach(self, spacing: float, layers: int = 50) -> None:
         """Put each locator that has no place among its best partners that have one."""

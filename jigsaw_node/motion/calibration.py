@@ -13,7 +13,7 @@ from .trail import Trail
 # That is half a degree for an ordinary webcam, several times better than a guess at its lens.
 TRUE_ENOUGH = 0.025
 MIN_CLIPS = 3
-# Errors are known no better than this factor, and within it the later fit has had more rounds.
+# Errors are known no better than this factor. Within it, a later fit to much the same frames wins.
 AS_GOOD = 1.4
 
 
@@ -22,14 +22,14 @@ class Calibration:
     """(N, 3) `rays` by signal, NaN where there is none, and the latest motion in their axes.
 
     `axes` tells apart calibrations whose axes have nothing to do with each other, and
-    `least_error_deg` is the best that this one's forerunners claimed.
+    `middle` is the tick halfway through the frames that gave the rays.
     """
 
     rays: np.ndarray
     error_deg: float
     trails: list[Trail] = field(default_factory=list)
     axes: int = 0
-    least_error_deg: float = np.inf
+    middle: int = 0
 
     def without(self, signals: np.ndarray) -> "Calibration":
         rays = self.rays.copy()
@@ -48,25 +48,19 @@ def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> 
     trails = found.motion.trails
     earned = len(trails) >= MIN_CLIPS and found.error_deg <= _tolerable_error_deg(rays)
     earned &= not (found.torn or found.muddled)
-    both = (
-        np.empty(0, int)
-        if kept is None
-        else np.flatnonzero(np.isfinite(rays[:, 0] + kept.rays[:, 0]))
-    )
+    first, last = int(trails[0].ticks[0]), int(trails[-1].ticks[-1])
+    fresh = Calibration(rays, found.error_deg, trails, last, (first + last) // 2)
+    both = np.flatnonzero(np.isfinite(rays[:, 0] + kept.rays[:, 0])) if kept else np.empty(0, int)
     if kept is None or len(both) < 100:
-        return (
-            Calibration(rays, found.error_deg, trails, int(trails[-1].ticks[-1]))
-            if earned
-            else None
-        )
+        return fresh if earned else None
     some = both[:: max(len(both) // 20_000, 1)]
     turn = best_turn(rays[some].astype(float), kept.rays[some], mirror=True)
     rays, trails = (rays @ turn.T).astype(np.float32), [trail.in_axes(turn) for trail in trails]
+    fresh = replace(fresh, rays=rays, trails=trails, axes=kept.axes)
     if angles_deg(rays[some], kept.rays[some]).mean() > 2 * (found.error_deg + kept.error_deg):
-        return Calibration(rays, found.error_deg, trails, kept.axes) if earned else None
-    least_deg = min(kept.error_deg, kept.least_error_deg)
-    if earned and found.error_deg <= AS_GOOD * least_deg:
-        return Calibration(rays, found.error_deg, trails, kept.axes, least_deg)
+        return fresh if earned else None
+    if earned and found.error_deg <= (AS_GOOD if first < kept.middle else 1) * kept.error_deg:
+        return fresh
 
     # The old rays stand. Signals that have none, or have moved, take theirs from the new.
     gap_deg = angles_deg(rays, kept.rays)

@@ -24,6 +24,8 @@ PROMISING = 0.1
 # More restless signals than this are too many to grow anew, or to call the map calibrated. They
 # come of a large fold, or of a part of the view that has seen too little.
 TORN_SHARE = 0.03
+# They have stalled when a round leaves more than this share of them.
+STALLED = 0.75
 # Strong parallax misleads both halves of the frames alike. If they also differ by more than this
 # many pixels, the dyads are the better guide to each signal's place among its neighbours.
 MUDDLED = 0.3
@@ -76,24 +78,31 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
     first, found = 0 if last is None else 1 + last.motion.rigid, None
     witnesses = Witnesses(window, sheet.signals)
     for level in range(first, first + MAX_ROUNDS):
-        if (last := _round(window.remaining(), sheet, witnesses, level, last)) is None:
+        if (done := _round(window.remaining(), sheet, witnesses, level, last)) is None:
             break
-        found = last
-        if level == 0 and not eager and len(missing_turns(found.motion.trails)) > 1:
-            radius_deg = np.degrees(np.nanmean(np.hypot(*sheet.positions.T)))
-            if found.motion.error_deg > PROMISING * radius_deg:
-                return replace(found, settled_deg=np.inf)
-        settled = not found.rough and found.change_deg < 0.7 * found.settled_deg
-        passable = found.leapt < PASSING_SHARE and found.restless < ROUGH_SHARE
-        if level >= 2 and (settled or (not eager and passable)):
-            break
-        if (
-            level >= first + 2
-            and not eager
-            and (found.muddled or not found.motion.rigid or (found.torn and level > 3))
-        ):
+        if level == 0 and not eager and _says_little(done.motion, sheet):
+            return replace(done, settled_deg=np.inf)
+        stalled = found is not None and done.restless > STALLED * found.restless
+        found = last = done
+        if level >= 2 and _is_enough(done, stalled, eager, level - first):
             break
     return found
+
+
+def _says_little(motion: Motion, sheet: Sheet) -> bool:
+    radius_deg = np.degrees(np.nanmean(np.hypot(*sheet.positions.T)))
+    return len(missing_turns(motion.trails)) > 1 and motion.error_deg > PROMISING * radius_deg
+
+
+def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bool:
+    """Whether to stop after a fine round, which came after `earlier` ones. Where the restless
+    signals have `stalled`, no round will settle them."""
+    calm = not done.rough or (stalled and done.leapt < ROUGH_SHARE + done.restless)
+    if calm and done.change_deg < 0.7 * done.settled_deg:
+        return True
+    hopeless = done.muddled or not done.motion.rigid or (done.torn and earlier > 3)
+    passable = done.leapt < PASSING_SHARE and not done.torn
+    return not eager and (passable or (hopeless and earlier >= 2))
 
 
 def _round(

@@ -12,7 +12,7 @@ from .recording import Recording
 log = logging.getLogger(__name__)
 
 BATCH_FRAMES = 64  # As many as the engine folds in at once, so decoding fills that pause.
-BATCH_BYTES = 64 << 20
+BATCH_BYTES = 24 << 20
 
 Frames = list[np.ndarray | None]
 

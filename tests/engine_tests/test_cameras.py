@@ -5,7 +5,7 @@ import pytest
 from engine_support import SIZE, calibrated_map, feed, film, learn
 
 from jigsaw_node import Calibrator
-from jigsaw_node.geometry import angles_deg
+from jigsaw_node.geometry import angles_deg, pixel_grid
 from jigsaw_node.scoring import neighbours_percent, ray_error_deg
 
 
@@ -129,3 +129,20 @@ def test_the_printed_method_learns_too_but_slowly():
     assert scores[1] > 2 * scores[0]
     for found, score in zip((early, late), scores, strict=True):
         assert found.state == "learning" or score > 75
+
+
+@pytest.mark.parametrize("reach", [10, 16])
+def test_a_corner_that_hangs_outside_the_picture_is_never_served_as_calibrated(reach):
+    truth = film(1200)
+    layout = pixel_grid(SIZE).reshape(-1, 2)
+    flap = (layout < reach).all(1)
+    layout[flap] = -layout[flap] + reach * np.array([0.7, 0.7])
+    calibrator = Calibrator(start_from=layout)
+    for frame in truth.cameras[0][:900]:
+        revision = calibrator.revision
+        calibrator.update(frame)
+        found = calibrator.pixel_map()
+        if calibrator.revision != revision and found.state == "calibrated":
+            assert ray_error_deg(found.rays, truth.rays) < 3 * found.error_deg < 1.5
+    assert found.state == "calibrated"
+    assert found.valid.mean() > 0.97

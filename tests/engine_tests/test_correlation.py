@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,6 +77,32 @@ def test_folding_blocks_equals_one_pass_over_all_frames(seed):
         dyads.fold(block, 0.5 ** (64 / half_life))
     expected = np.take_along_axis(decayed_pearson(frames, half_life), dyads.partner, 1)
     assert np.abs(dyads.r - expected).max() < ROUNDING
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reordered_samples_are_those_of_the_new_order(seed):
+    rng = np.random.default_rng(seed)
+    window, order = remembered(ring_of_signals(rng, 70, 300)).window(), rng.permutation(300)
+    samples, expected = (gather(window, signals, plain()) for signals in (np.arange(300), order))
+    samples.reorder(order)
+    for part in ("rows", "scale", "mean", "power"):
+        assert np.array_equal(getattr(samples, part), getattr(expected, part))
+
+
+def test_neighbours_that_found_only_each_other_are_led_to_the_rest():
+    rng, group = np.random.default_rng(0), np.arange(500, 506)
+    samples = gather(
+        remembered(ring_of_signals(rng, 300, 2500, 25)).window(), np.arange(2500), plain()
+    )
+    dyads, everyone = Dyads.empty(samples, 2), np.arange(2500)
+    visible = (abs(everyone - 503) > 60) | np.isin(everyone, group)
+    selection.search_nearby(dyads, samples, everyone, sweeps=3)
+    dyads.partner[group] = group[:, None]
+    dyads.search(replace(samples, scale=samples.scale * visible), group, np.r_[group, 560:580])
+    lost = everyone[dyads.misfit(everyone) > selection.MISFIT]
+    assert set(group) <= set(lost)
+    selection.seek(dyads, samples, lost, np.ones(2500, bool), rng)
+    assert np.abs(dyads.partner[group] - group[:, None]).max() < 20
 
 
 def test_ranked_samples_ignore_exposure():
