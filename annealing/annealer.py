@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import InputError
+from .kernels import Landscape, hold, is_long, swap_delta
 from .spaces import MAX_SOLVED, check_count, real_array
-from .threads import Landscape, hold, is_long, swap_delta
 
 SCHEDULES = ("fast", "paper")
 MAX_RESTARTS = 100_000
