@@ -8,19 +8,20 @@ COLMAP's rows need `pip install pycolmap`.
 """
 
 import argparse
+import os
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from jigsaw_node import Calibrator, InputError
+from jigsaw_node import InputError, PixelMap
 from jigsaw_node.calibrator import warm_up
 from jigsaw_node.cli.options import size as size_option
 from jigsaw_node.export.lens import Lens
@@ -30,10 +31,24 @@ from jigsaw_node.simulate import Scene, trajectory
 from jigsaw_node.simulate.scene import NOISE_LEVELS
 from jigsaw_node.sources import open_recording
 
+from .harness import JIGSAW, command_s, show, timed
+
 CORNERS = (9, 6)  # The board that OpenCV ships.
 VIEWS = 20
 COLMAP_EVERY = 5
+SCRAMBLES = 4  # On real footage, the error varies from one to the next.
 Result = tuple[np.ndarray | None, str]  # (N, 3) rays of the frame's pixels, and a remark.
+
+
+class Measured(NamedTuple):
+    error: str
+    seconds: float
+    cpu_s: float
+    remark: str
+
+    def cells(self, peer: "Measured | None") -> list[str]:
+        ratio = f" ({self.cpu_s / peer.cpu_s:.2f}x)" if peer else ""
+        return [self.error, f"{self.seconds:.1f}", f"{self.cpu_s:.1f}{ratio}", self.remark]
 
 
 def webcam(size: tuple[int, int]) -> Lens:
@@ -89,17 +104,20 @@ def opencv(images: Sequence[np.ndarray]) -> Result:
     return rays_of(lens), f"{len(found)} of {len(images)} boards found"
 
 
-def jigsaw(frames: Iterable[np.ndarray], scramble: int | None = None) -> Result:
+def exported(pixel_map: PixelMap) -> Result:
     """The exported lens, which is what the other two give."""
-    calibrator = Calibrator(scramble=scramble)
-    for frame in frames:
-        calibrator.update(frame)
-    calibrator.finish()
-    pixel_map = calibrator.pixel_map()
     try:
         return rays_of(pixel_map.lens()), f"expects {pixel_map.error_deg:.2g}"
     except InputError:
         return None, f"{pixel_map.state}, with no lens"
+
+
+def replay(path: Path, *options: object) -> Result:
+    """The whole command: its start and its decoding count too."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "map.npz")
+        command_s(*JIGSAW, "replay", path, "--out", out, *options)
+        return exported(PixelMap.load(out))
 
 
 def colmap(frames: Iterable[np.ndarray]) -> Result:
@@ -132,31 +150,36 @@ def colmap(frames: Iterable[np.ndarray]) -> Result:
     return rays_of(lens), f"{largest.num_reg_images()} of {count} images registered"
 
 
-def row(given: str, method: str, truth: np.ndarray, calibrate: Callable[[], Result]) -> str:
-    start = time.process_time()
-    rays, remark = calibrate()
-    cpu_s = time.process_time() - start
+def measured(truth: np.ndarray, calibrate: Callable[..., Result], *arguments: object) -> Measured:
+    before = sum(os.times()[:4])
+    (rays, remark), seconds = timed(calibrate, *arguments)
     error = "none"
     if rays is not None:
         error = f"{ray_error_deg(rays.reshape(-1, 3), truth.reshape(-1, 3)):.3f}"
-    return f"| {given} | {method} | {error} | {cpu_s:.1f} | {remark} |"
+    return Measured(error, seconds, sum(os.times()[:4]) - before, remark)
 
 
-def video_rows(given: str, frames: Iterable[np.ndarray], truth: np.ndarray) -> Iterator[str]:
-    yield row(given, "jigsaw", truth, lambda: jigsaw(frames))
-    yield row(given, "jigsaw, scrambled", truth, lambda: jigsaw(frames, scramble=1))
+def video_rows(given: str, path: Path, truth: np.ndarray, seeds: int) -> Iterator[list[str]]:
+    results = {"jigsaw": measured(truth, replay, path)}
+    for seed in range(1, seeds + 1):
+        results[f"jigsaw, scramble {seed}"] = measured(truth, replay, path, "--scramble", seed)
+    peer = None
     if find_spec("pycolmap"):
-        yield row(given, f"pycolmap, every {COLMAP_EVERY}th frame", truth, lambda: colmap(frames))
+        peer = measured(truth, colmap, open_recording(path))
+        results[f"pycolmap, every {COLMAP_EVERY}th frame"] = peer
+    for method, result in results.items():
+        yield [given, method, *result.cells(peer)]
 
 
-def simulated_rows(size: tuple[int, int], count: int, seed: int) -> Iterator[str]:
+def simulated_rows(size: tuple[int, int], count: int, seed: int) -> Iterator[list[str]]:
     truth, boards = rays_of(webcam(size)), checkerboards(webcam(size), seed)
-    yield row(
-        f"{VIEWS} ideal checkerboards", "`cv2.calibrateCamera`", truth, lambda: opencv(boards)
-    )
+    result = measured(truth, opencv, boards)
+    yield [f"{VIEWS} ideal checkerboards", "`cv2.calibrateCamera`", *result.cells(None)]
     for handheld, given in [(False, "turning on the spot"), (True, "hand-held in a room")]:
-        frames = list(Scene(seed).film(truth, trajectory(count, seed=seed), handheld))
-        yield from video_rows(f"{count} frames, {given}", frames, truth)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "film.npy")
+            np.save(path, list(Scene(seed).film(truth, trajectory(count, seed=seed), handheld)))
+            yield from video_rows(f"{count} frames, {given}", path, truth, 1)
 
 
 def main(arguments: Sequence[str] = ()) -> None:
@@ -178,11 +201,10 @@ def main(arguments: Sequence[str] = ()) -> None:
             np.reshape(args.intrinsics, (2, 2)),
         )
         published = Lens("pinhole", size, focal, centre, np.array(args.distortion), np.eye(3))
-        rows = video_rows(f"`{args.video.name}`", recording, rays_of(published))
+        rows = video_rows(f"`{args.video.name}`", args.video, rays_of(published), SCRAMBLES)
     warm_up()
-    print("| Input | Method | Ray error, degrees | CPU seconds | Remark |\n|---|---|---:|---:|---|")
-    for line in rows:
-        print(line, flush=True)
+    header = ["Input", "Method", "Ray error, degrees", "Seconds", "CPU seconds", "Remark"]
+    show("Ratios are to pycolmap's CPU time.", header, rows, text=2)
 
 
 if __name__ == "__main__":

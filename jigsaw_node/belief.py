@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from . import advice
+from .core.history import Window
 from .core.sheet import Sheet
 from .estimate import Estimate
 from .frame import project
@@ -21,6 +22,7 @@ class Belief:
         sound: Whether its neighbours are right.
         pinned: Whether its shape came from the user or from motion, so that correlations cannot
             better it.
+        surveyed: The last frames on which motion was tried.
         refinement: The last one that was kept.
         glimpse: The motion that was last seen, whether or not it moved the map.
         calibration: The best rays so far. They are kept, but not served, while the sheet is
@@ -32,6 +34,7 @@ class Belief:
     score: float = 0.0
     sound: bool = False
     pinned: bool = False
+    surveyed: Window | None = None
     refinement: Refinement | None = None
     glimpse: list[Trail] = field(default_factory=list)
     calibration: Calibration | None = None

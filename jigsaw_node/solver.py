@@ -27,6 +27,8 @@ SPOILT = 0.02
 GROWN = 1.5
 # Soundness varies by this much from one look to the next.
 WAVERING = 0.03
+# A sample that is this much sounder promises a better sheet.
+CLEARLY = 0.05
 # Noisy dyads may mark a true map down by this much.
 NOISY = 0.1
 
@@ -60,6 +62,8 @@ class Solver:
         early = len(window) < EARNEST_FRAMES // 2 and not final
         if not (self.belief and self._improve(self.belief, window, growing, afresh, final)):
             self._start_afresh(window, early, final)
+            if self.belief:
+                self._survey(self.belief, window, final)
         if self.belief:
             self.estimate = self.belief.estimate(self._camera)
         else:
@@ -149,8 +153,8 @@ class Solver:
         if large and early and len(window) < TRACKABLE_FRAMES:
             return
         found = self._scout.look(window, thorough=final)
-        hope = old.score + 0.05 if old and old.sound else SOUND + 0.05 if early else 0
-        if found is None or (large and found.score < hope):
+        bar = old.score if old and old.sound and not old.torn else SOUND if early else 0
+        if found is None or (large and found.score < bar + CLEARLY):
             return
         sheet = grow(window, found, self._rng, polish=not (early and self._camera))
         score = self._judge(window, sheet)
@@ -159,27 +163,26 @@ class Solver:
         fresh = Belief(sheet, len(window), score, sound=score > SOUND)
         if old and old.sound and old.torn:
             self._survey(fresh, window, final)
-            self.belief = fresh if fresh.sound and fresh.restless < old.restless else old
-            return
-        if old and old.sound:
+            better = fresh.sound and fresh.restless < old.restless
+        elif old and old.sound:
             better = fresh.sound and sheet.placed.sum() > 0.95 * old.sheet.placed.sum()
         else:
             better = not (old and old.pinned) or score > min(old.score + 0.1, SOUND)
-        if better:
-            self.belief = fresh
-            self._survey(fresh, window, final)
+        self.belief = fresh if better else old
 
     def _survey(self, belief: Belief, window: Window, final: bool) -> None:
         """Process 4. Its map is kept unless the dyads like it much less than the one before."""
         sheet, enough = belief.sheet, len(window) >= TRACKABLE_FRAMES // (1 + final)
-        if not (self._camera and enough and belief.score > TRACKABLE):
+        if belief.surveyed is window or not (self._camera and enough and belief.score > TRACKABLE):
             return
+        belief.surveyed = window
         before = sheet.positions.copy()
         found = refine(window, sheet, belief.refinement, final or len(window) >= EARNEST_FRAMES)
         if found is None:
             return
         belief.glimpse = found.motion.trails
-        if found.error_deg == np.inf or (belief.calibration and not found.motion.telling):
+        misleading = found.muddled or not found.motion.telling
+        if found.error_deg == np.inf or (belief.calibration and misleading):
             return _undo(belief, before)
         score, rigid = self._judge(window, sheet, belief.sound), found.motion.rigid
         # Dyads have their own noise, so they favour the map that was fitted to them.

@@ -63,9 +63,10 @@ def fit(
     if gain > (FIRST_PARALLAX_GAIN if known is None else PARALLAX_GAIN):
         return turning
     # With strong parallax the fit of a turn says nothing about the lens.
-    lens = turning.lens if gain > 0.5 else lens
-    if gain < 0.5 and known is None:
+    if known is None:
         grid = replace(grid, spread_doubt=HELD_SPREAD)
+    elif gain > 0.5:
+        lens = turning.lens
     return fit_moving(try_moving(clips, grid, lens, [], noise, known is None), rough)
 
 

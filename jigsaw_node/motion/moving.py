@@ -28,6 +28,10 @@ STRAGGLER, POOR_MISS = 1.4, 0.003
 # A clip that alone moves the field of view by this share may have bent the warp to suit its false
 # minimum. It is tried through the warp that the others give.
 BOSSY = 0.01
+# A greater pull than this says only that the others know nothing.
+WILD = 0.2
+# One false minimum can hide another.
+ATTEMPTS = 3
 
 
 def try_moving(
@@ -62,21 +66,29 @@ def fit_moving(fits: list[Bundle], rough: bool) -> Bundle:
     strong = parallax(bundle.trails) > STRONG_PARALLAX
     if rough and not strong:
         return bundle
-    fits = [bundle.part([k]) for k in range(len(fits))]
-    enough = STRAGGLER * min(fit.miss for fit in fits)
-    doubted = [fit.miss > enough for fit in fits]
+    for attempt in range(1 if strong else ATTEMPTS):
+        if (better := _escaped(bundle, strong, everyone=attempt == 0)) is None:
+            break
+        bundle = better.settled(4, 4 * SETTLED)
+    misses = np.array([np.median(path.misses) for path in bundle.paths])
+    return bundle.part(np.flatnonzero(misses <= STRAGGLER * np.median(misses))).settled(5)
+
+
+def _escaped(bundle: Bundle, strong: bool, everyone: bool) -> Bundle | None:
+    """With better paths for the clips that are in doubt, or for `everyone`. None if none is found."""
+    fits = [bundle.part([k]) for k in range(len(bundle.clips))]
+    doubted = [fit.miss > STRAGGLER * min(other.miss for other in fits) for fit in fits]
     steps = bundle.without_each()[1]
     boss = int(np.argmax([abs(step[0]) for step in steps]))
-    if len(fits) > 2 and BOSSY < abs(steps[boss][0]) / bundle.lens[0] < 0.2:
+    if len(fits) > 2 and BOSSY < abs(steps[boss][0]) / bundle.lens[0] < WILD:
         lens, fit = bundle.lens + steps[boss], fits[boss]
         fit = Bundle.of(fit.clips, fit.paths, fit.grid, lens, fit.noise, False)
         fits[boss], doubted[boss] = fit.settled(TRIAL_STEPS, TRIED), True
-    ways = [WAYS_IN[: None if strong else 3] if doubt else WAYS_IN[2:3] for doubt in doubted]
-    better = each(lambda k: _challenged(fits[k], ways[k]), range(len(fits)))
-    if any(new is not old for new, old in zip(better, fits, strict=True)):
-        bundle = _joined(better, better[boss].lens).settled(4, 4 * SETTLED)
-    misses = np.array([np.median(path.misses) for path in bundle.paths])
-    return bundle.part(np.flatnonzero(misses <= STRAGGLER * np.median(misses))).settled(5)
+    most, least = WAYS_IN[: None if strong else 3], WAYS_IN[2:3] if everyone else ()
+    better = each(lambda k: _challenged(fits[k], most if doubted[k] else least), range(len(fits)))
+    if all(new is old for new, old in zip(better, fits, strict=True)):
+        return None
+    return _joined(better, better[boss].lens)
 
 
 def _tried(

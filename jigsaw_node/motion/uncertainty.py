@@ -11,7 +11,7 @@ from .path import MAX_SIGMA
 # Tracks drift together, so the textbook error is too small by about this factor.
 CORRELATED = 3.0
 # Allowing for parallax removes most of its pull on the field of view. This share may remain.
-PARALLAX_LEFT = 0.2
+PARALLAX_LEFT = 0.15
 # A patch averages over the image's curving flow, which narrows the view by this times its
 # squared radius. That shows on sensors of a few thousand pixels.
 PATCH_BIAS = 0.5
