@@ -75,7 +75,7 @@ def fit_moving(fits: list[Bundle], rough: bool) -> Bundle:
 
 
 def _escaped(bundle: Bundle, strong: bool, everyone: bool) -> Bundle | None:
-    """With better paths for the clips that are in doubt, or for `everyone`. None if none is found."""
+    """With better paths for the clips in doubt, or for `everyone`. None if none is found."""
     fits = [bundle.part([k]) for k in range(len(bundle.clips))]
     doubted = [fit.miss > STRAGGLER * min(other.miss for other in fits) for fit in fits]
     steps = bundle.without_each()[1]
@@ -84,7 +84,7 @@ def _escaped(bundle: Bundle, strong: bool, everyone: bool) -> Bundle | None:
         lens, fit = bundle.lens + steps[boss], fits[boss]
         fit = Bundle.of(fit.clips, fit.paths, fit.grid, lens, fit.noise, False)
         fits[boss], doubted[boss] = fit.settled(TRIAL_STEPS, TRIED), True
-    most, least = WAYS_IN[: None if strong else 3], WAYS_IN[2:3] if everyone else ()
+    most, least = WAYS_IN[: None if strong else 3], WAYS_IN[:3:2] if everyone else ()
     better = each(lambda k: _challenged(fits[k], most if doubted[k] else least), range(len(fits)))
     if all(new is old for new, old in zip(better, fits, strict=True)):
         return None
