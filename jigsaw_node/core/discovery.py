@@ -10,6 +10,7 @@ from .dyads import Dyads
 from .history import History, Window
 from .judge import soundness
 from .samples import Recipe, channel_gains, gather
+from .threads import each
 from .unfold import unfold
 
 # Larger sensors are unfolded from a sample this big. Half as many fold far more often.
@@ -52,13 +53,13 @@ class Scout:
         """The best layout, or None if the signals show none at all."""
         signals, favourite = self._rng.permutation(window.history.signals), self._winner
         best, worth = None, -np.inf
-        for name in sorted(_recipes(window.history), key=lambda name: name != favourite):
-            if name == "grey" != favourite and worth > COLOURFUL:
+        for heat in _heats(window.history, favourite):
+            if heat == ["grey"] != [favourite] and worth > COLOURFUL:
                 continue
-            found = self._attempt(window, signals, self._recipe(window, name))
-            if found and (hope := found.score - self._flattered.get(name, 0)) > worth:
-                best, worth, self._winner, self._score = found, hope, name, found.score
-            if worth > (PASSABLE if name == favourite and not thorough else GOOD_ENOUGH):
+            for name, found in zip(heat, self._run(window, signals, heat), strict=True):
+                if found and (hope := found.score - self._flattered.get(name, 0)) > worth:
+                    best, worth, self._winner, self._score = found, hope, name, found.score
+            if worth > (PASSABLE if heat == [favourite] and not thorough else GOOD_ENOUGH):
                 break
         return None if best and best.score < HOPELESS and window.history.dense else best
 
@@ -67,30 +68,40 @@ class Scout:
         sparse sample apart, but not close neighbours."""
         self._flattered[self._winner] = max(self._score - score - USUAL_LOSS, 0)
 
-    def _recipe(self, window: Window, name: str) -> Recipe:
-        if name == "grey":
-            return Recipe(np.eye(window.history.tints + 1)[0], False, self._half_life)
-        ranked = name == "ranked"
-        return Recipe(channel_gains(window, ranked, self._rng), ranked, self._half_life)
-
-    def _attempt(self, window: Window, signals: np.ndarray, recipe: Recipe) -> Discovery | None:
-        dims, best = self._dims, None
-        samples = gather(window, signals[:ANCHORS], recipe)
-        dyads = selection.discover(samples, dims, self._rng)
-        if (dyads.r[:, 0] > 0).sum() < dims + 3:
-            return None
-        a, back = distances(dyads, dims)
-        for trust in TRUST:
-            positions = unfold(dyads.partner, a, back, trust * max(dims, 2) // 2, dims, self._rng)
-            covered = np.isfinite(positions[:, 0]).sum() / (samples.scale > 0).sum()
-            score = soundness(positions, dyads.partner) * covered
-            if best is None or score > best.score:
-                best = Discovery(score, signals, positions, dyads, recipe)
-            if covered > 0.9 and (window.history.dense or score > 0.9):
-                break
-        return best
+    def _run(self, window: Window, signals: np.ndarray, heat: list[str]) -> list[Discovery | None]:
+        recipes = [_recipe(window, name, self._half_life, self._rng) for name in heat]
+        entries = zip(recipes, [self._rng, *self._rng.spawn(len(heat) - 1)], strict=True)
+        return each(lambda entry: _attempt(window, signals, self._dims, *entry), entries)
 
 
-def _recipes(history: History) -> list[str]:
-    rankable = history.dense and history.dtype == np.uint8
-    return ["ranked"] * rankable + ["plain"] + ["grey"] * bool(history.tints)
+def _heats(history: History, favourite: str) -> list[list[str]]:
+    """The recipes in the order in which they are tried. Those of one heat run side by side."""
+    colour = ["ranked", "plain"] if history.dense and history.dtype == np.uint8 else ["plain"]
+    heats = [[favourite]] if favourite else []
+    heats += [[name for name in heat if name != favourite] for heat in (colour, ["grey"])]
+    return [heat for heat in heats if heat and (history.tints or heat != ["grey"])]
+
+
+def _recipe(window: Window, name: str, half_life: float, rng: np.random.Generator) -> Recipe:
+    if name == "grey":
+        return Recipe(np.eye(window.history.tints + 1)[0], False, half_life)
+    return Recipe(channel_gains(window, name == "ranked", rng), name == "ranked", half_life)
+
+
+def _attempt(
+    window: Window, signals: np.ndarray, dims: int, recipe: Recipe, rng: np.random.Generator
+) -> Discovery | None:
+    samples, best = gather(window, signals[:ANCHORS], recipe), None
+    dyads = selection.discover(samples, dims, rng)
+    if (dyads.r[:, 0] > 0).sum() < dims + 3:
+        return None
+    a, back = distances(dyads, dims)
+    for trust in TRUST:
+        positions = unfold(dyads.partner, a, back, trust * max(dims, 2) // 2, dims, rng)
+        covered = np.isfinite(positions[:, 0]).sum() / (samples.scale > 0).sum()
+        score = soundness(positions, dyads.partner) * covered
+        if best is None or score > best.score:
+            best = Discovery(score, signals, positions, dyads, recipe)
+        if covered > 0.9 and (window.history.dense or score > 0.9):
+            break
+    return best

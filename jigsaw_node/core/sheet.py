@@ -79,7 +79,7 @@ class Sheet:
         """The usual distance between neighbours, in the units of the map."""
         placed = self.positions[self.placed]
         # The order follows the map, so its middle is a patch of the map at its full density.
-        patch = placed[max(len(placed) // 2 - 4000, 0) :][:8000]
+        patch = placed[max(len(placed) // 2 - 2000, 0) :][:4000]
         if len(patch) <= STRONGEST:
             return 1.0
         return float(np.median(KDTree(patch).query(patch[::4], STRONGEST + 1)[0][:, 1:])) or 1.0

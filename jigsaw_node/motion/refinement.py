@@ -24,6 +24,8 @@ PROMISING = 0.1
 # More restless signals than this are too many to grow anew, or to call the map calibrated. They
 # come of a large fold, or of a part of the view that has seen too little.
 TORN_SHARE = 0.03
+# Two fits that are both as good as they claim differ by about this much of their error.
+STEADY = 1.2
 # They have stalled when a round leaves more than this share of them.
 STALLED = 0.75
 # Strong parallax misleads both halves of the frames alike. If they also differ by more than this
@@ -98,7 +100,7 @@ def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bo
     """Whether to stop after a fine round, which came after `earlier` ones. Where the restless
     signals have `stalled`, no round will settle them."""
     calm = not done.rough or (stalled and done.leapt < ROUGH_SHARE + done.restless)
-    if calm and done.change_deg < 0.7 * done.settled_deg:
+    if calm and done.change_deg < STEADY * done.settled_deg:
         return True
     hopeless = done.muddled or not done.motion.rigid or (done.torn and earlier > 3)
     passable = done.leapt < PASSING_SHARE and not done.torn
