@@ -31,6 +31,8 @@ STALLED = 0.75
 # Strong parallax misleads both halves of the frames alike. If they also differ by more than this
 # many pixels, the dyads are the better guide to each signal's place among its neighbours.
 MUDDLED = 0.3
+# Steps that then draw each locator among its partners, so that small folds slide back.
+SMOOTHING = 20
 # Where the halves agree to within this many spacings, over nine in ten neighbours have proved true.
 VOUCHED = 0.6
 
@@ -99,10 +101,12 @@ def _says_little(motion: Motion, sheet: Sheet) -> bool:
 def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bool:
     """Whether to stop after a fine round, which came after `earlier` ones. Where the restless
     signals have `stalled`, no round will settle them."""
+    if done.muddled:  # Its error is too large to tell when the detail has settled.
+        return earlier >= 2
     calm = not done.rough or (stalled and done.leapt < ROUGH_SHARE + done.restless)
     if calm and done.change_deg < STEADY * done.settled_deg:
         return True
-    hopeless = done.muddled or not done.motion.rigid or (done.torn and earlier > 3)
+    hopeless = not done.motion.rigid or (done.torn and earlier > 3)
     passable = done.leapt < PASSING_SHARE and not done.torn
     return not eager and (passable or (hopeless and earlier >= 2))
 
@@ -125,7 +129,7 @@ def _round(
     spacing = sheet.spacing()
     moved = sheet.mend(spacing)[1]
     if level and not plan.fine:
-        sheet.descend(smoothing=4, hold=True)
+        sheet.descend(smoothing=SMOOTHING, hold=True)
     pixel = spacing * np.sqrt(max(len(placed) / plan.pixels, 1))
     return Refinement(
         done.motion,

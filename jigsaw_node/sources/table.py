@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import logging
 import math
 import os
 import re
@@ -17,6 +18,8 @@ import numpy as np
 
 from ..errors import InputError
 
+log = logging.getLogger(__name__)
+
 MAX_BYTES = 256 << 20  # Reading takes some ten times a file's size; larger data belongs in .npy.
 SAMPLE_ROWS = 40  # Enough to outvote any title.
 SEPARATORS = "\t;|, "  # The earlier wins: commas may be decimal, and spaces padding.
@@ -24,6 +27,7 @@ SEPARATORS = "\t;|, "  # The earlier wins: commas may be decimal, and spaces pad
 _MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "nan", "null", "none"))
 _NUMBER = re.compile(r"(?i)[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -97,7 +101,7 @@ class Table:
 
 
 def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read UTF-8 text with any common separator, passing over titles above the header."""
+    """Read UTF-8 text with any common separator, passing over titles above and totals below."""
     path = Path(path)
     text = _read_text(path)
     try:
@@ -108,6 +112,8 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     header_at, start = _find_header([row for _, row in filled[: 2 * SAMPLE_ROWS]])
     header_line, header = (0, None) if header_at is None else filled[header_at]
     body = [(line, row) for line, row in filled[start:] if not _is_comment(row)]
+    while body and _SUMMARY.fullmatch(next(filter(None, body[-1][1]))):
+        log.info("%s: line %d sums up the others, and is passed over", path.name, body.pop()[0])
     if not body:
         raise InputError(f"{path} holds no rows of data")
     width = max(len(row) for _, row in body)
