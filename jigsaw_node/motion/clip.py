@@ -9,7 +9,7 @@ from .tracking import MIN_CORNERS, Tracks
 
 # A keyframe is taken when the image has moved this many radii, or this many frames have passed,
 # or less than this share of the last one's corners would reach the next frame.
-KEY_STEP, KEY_FRAMES, KEY_SHARE = 0.15, 6, 0.6
+KEY_STEP, KEY_FRAMES, KEY_SHARE = 0.1, 6, 0.6
 MIN_KEYFRAMES = 6
 # A rolling shutter is undone with each corner's velocity, which a jolt or a dropped frame spoils.
 # So keyframes are chosen among this share of the frames, the steadiest.
@@ -42,7 +42,7 @@ class Clip:
 
 
 def cut_clips(tracks: Tracks, radius: float, centre: np.ndarray, rough: bool = False) -> list[Clip]:
-    """Cut wherever too few corners carry over. `rough` tracks get half the keyframes."""
+    """Cut wherever too few corners carry over. `rough` tracks get a third of the keyframes."""
     rate = tracks.moves() / (radius * np.diff(tracks.ticks)[:, None, None])
     gap = np.full_like(tracks.points[:1], np.nan)
     into, out_of = np.concatenate([gap, rate]), np.concatenate([rate, gap])
@@ -55,7 +55,7 @@ def cut_clips(tracks: Tracks, radius: float, centre: np.ndarray, rough: bool = F
     bend = np.hypot(*(out_of - into).T).T
     jolt = np.nansum(bend, 1) / np.maximum(np.isfinite(bend).sum(1), 1)
     calm = np.isfinite(bend).any(1) & (jolt <= np.quantile(jolt, CALM_SHARE))
-    runs = _keyframes(ids, calm, tracks.steps() / (radius * (1 + rough)))
+    runs = _keyframes(ids, calm, tracks.steps() / (radius * (1 + 2 * rough)))
     return [
         _clip(tracks.ticks[keys], ids[keys], sightings[keys])
         for keys in runs

@@ -7,7 +7,7 @@ import numpy as np
 from .bundle import SETTLED, Bundle
 from .camera_motion import FAINT_PARALLAX, STRONG_PARALLAX, Motion, parallax
 from .clip import Clip
-from .moving import fit_moving, try_moving
+from .moving import Effort, fit_moving, try_moving
 from .path import Path
 from .warp import SHUTTER, WarpGrid
 
@@ -41,7 +41,7 @@ def fit(
     spread: float,
     known: Motion | None,
     turn: np.ndarray,
-    rough: bool,
+    effort: Effort,
 ) -> Bundle:
     """Fit a camera that only turns, or one that moves too if the tracks show that it does."""
     lens, noise = grid.start(spread), FIRST_NOISE
@@ -53,10 +53,12 @@ def fit(
             axes[:2, :2] = turn.T
             trails = [trail.in_axes(axes) for trail in known.trails]
             strong = share > STRONG_PARALLAX
-            return fit_moving(try_moving(clips, grid, lens, trails, noise, strong), rough)
+            return fit_moving(try_moving(clips, grid, lens, trails, noise, strong), effort)
     turning = fit_turning(clips, grid, lens, noise)
     some = turning.part(range(0, len(clips), 3))
-    trials = try_moving(some.clips, grid, turning.lens, [], noise, known is None or not rough)
+    trials = try_moving(
+        some.clips, grid, turning.lens, [], noise, known is None or effort != "rough"
+    )
     gain = np.mean([trial.miss for trial in trials]) / np.mean(
         [np.median(path.misses) + 1e-6 for path in some.paths]
     )
@@ -67,7 +69,7 @@ def fit(
         grid = replace(grid, spread_doubt=HELD_SPREAD)
     elif gain > 0.5:
         lens = turning.lens
-    return fit_moving(try_moving(clips, grid, lens, [], noise, known is None), rough)
+    return fit_moving(try_moving(clips, grid, lens, [], noise, known is None), effort)
 
 
 def fit_turning(clips: list[Clip], grid: WarpGrid, lens: np.ndarray, noise: float) -> Bundle:

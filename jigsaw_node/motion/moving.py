@@ -4,6 +4,8 @@ Near and far, with left and right, can be swapped for almost the same picture, s
 may settle in a false minimum, where it narrows the field of view. So other ways in are tried.
 """
 
+from typing import Literal
+
 import numpy as np
 
 from ..core.threads import each
@@ -15,6 +17,8 @@ from .trail import Trail
 from .warp import WarpGrid
 
 Way = tuple[float, float, float]
+# Which clips try other ways in: none on rough tracks, those in doubt, or all.
+Effort = Literal["rough", "doubted", "all"]
 # Where the search for a path sets out, as a lever and a drift: a lens ahead of a wrist, one that
 # circles its subject, one at arm's length, and ones that slide across and down.
 WAYS_IN = ((0.1, 0, 0), (-0.3, 0, 0), (0.4, 0, 0), (0, 0.004, 0), (0, 0, 0.004))
@@ -56,18 +60,20 @@ def try_moving(
     return each(way_in, clips)
 
 
-def fit_moving(fits: list[Bundle], rough: bool) -> Bundle:
+def fit_moving(fits: list[Bundle], effort: Effort) -> Bundle:
     """One warp for all the `fits` of `try_moving`.
 
-    A false minimum shows only once the warp is nearly right, and the tracks are not `rough`. A
+    A false minimum shows only once the warp is nearly right, and the tracks are not rough. A
     clip that stays in one is left out, since it would bias the warp.
     """
     bundle = _joined(fits, fits[0].lens).settled(5, 4 * SETTLED)
     strong = parallax(bundle.trails) > STRONG_PARALLAX
-    if rough and not strong:
+    if effort == "rough" and not strong:
         return bundle
     for attempt in range(1 if strong else ATTEMPTS):
-        if (better := _escaped(bundle, strong, everyone=attempt == 0)) is None:
+        if (
+            better := _escaped(bundle, strong, everyone=attempt == 0 and effort != "doubted")
+        ) is None:
             break
         bundle = better.settled(4, 4 * SETTLED)
     misses = np.array([np.median(path.misses) for path in bundle.paths])

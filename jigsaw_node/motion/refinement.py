@@ -8,15 +8,16 @@ from ..core.history import Window
 from ..core.sheet import Sheet
 from .camera_motion import STRONG_PARALLAX, Motion, missing_turns, parallax
 from .placing import Witnesses
-from .survey import Round, try_survey
+from .survey import ROUGH_TRACKS, Round, try_survey
 
 # Motion is fitted to at most this many of the latest frames.
 MAX_FRAMES = 1024
 COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS = 12_000, 30_000, 130_000
 MAX_ROUNDS = 6
-# The map is rough while this share of the signals still moves by more than a canvas pixel. A later
-# solve can be left to settle the larger share.
-ROUGH_SHARE, PASSING_SHARE = 0.01, 0.1
+# Shares of the signals that a round moves by more than a canvas pixel. From the first, some may
+# still be far from their places. Under the second the round has done the work, and under the
+# third a later solve can be left to finish it.
+ROUGH_SHARE, CALM_SHARE, PASSING_SHARE = 0.01, 0.04, 0.1
 # While this share does, the finest canvas would be wasted.
 TANGLED_SHARE = 0.3
 # A first fit whose error is over this share of the map's radius needs other motion.
@@ -82,7 +83,9 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
     first, found = 0 if last is None else 1 + last.motion.rigid, None
     witnesses = Witnesses(window, sheet.signals)
     for level in range(first, first + MAX_ROUNDS):
-        if (done := _round(window.remaining(), sheet, witnesses, level, last)) is None:
+        plan = _plan(level, int(sheet.placed.sum()), witnesses, last)
+        plan = replace(plan, searched=found is not None and found.leapt <= ROUGH_TRACKS)
+        if (done := _round(window.remaining(), sheet, plan, level, last)) is None:
             break
         if level == 0 and not eager and _says_little(done.motion, sheet):
             return replace(done, settled_deg=np.inf)
@@ -103,7 +106,7 @@ def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bo
     signals have `stalled`, no round will settle them."""
     if done.muddled:  # Its error is too large to tell when the detail has settled.
         return earlier >= 2
-    calm = not done.rough or (stalled and done.leapt < ROUGH_SHARE + done.restless)
+    calm = done.leapt < CALM_SHARE and (stalled or done.restless < CALM_SHARE / 8)
     if calm and done.change_deg < STEADY * done.settled_deg:
         return True
     hopeless = not done.motion.rigid or (done.torn and earlier > 3)
@@ -112,11 +115,10 @@ def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bo
 
 
 def _round(
-    window: Window, sheet: Sheet, witnesses: Witnesses, level: int, last: Refinement | None
+    window: Window, sheet: Sheet, plan: Round, level: int, last: Refinement | None
 ) -> Refinement | None:
     placed = np.flatnonzero(sheet.placed)
-    plan, before = _plan(level, len(placed), witnesses, last), sheet.positions[placed]
-    known = last.motion if last else None
+    before, known = sheet.positions[placed], last.motion if last else None
     done = try_survey(window, sheet.signals[placed], before, known, plan, sheet.rng)
     if done is None:
         return None

@@ -14,6 +14,7 @@ from .clip import cut_clips
 from .fitting import fit, warp_grid
 from .flow import image_frame
 from .foretelling import predict
+from .moving import Effort
 from .painter import Painter
 from .patches import RADIUS
 from .placing import Witnesses, agreed_shift
@@ -64,6 +65,7 @@ class Round:
         witnesses: The frames on which signals are placed; with none, only the warp is fitted.
         bold: Whether signals may be far from their places.
         fine: Whether they are placed one by one, or only moved along with those around them.
+        searched: Whether the last round sought better paths for all of these same clips.
     """
 
     pixels: int
@@ -71,6 +73,7 @@ class Round:
     witnesses: Witnesses | None = None
     bold: bool = False
     fine: bool = True
+    searched: bool = False
 
 
 def try_survey(
@@ -114,8 +117,9 @@ def _survey(
     if not clips:
         return None
 
+    effort: Effort = "rough" if rough else "doubted" if plan.searched else "all"
     grid = warp_grid(centre / radius, plan.cells, known)
-    bundle = fit(clips, grid, spread, known, canvas.turn, rough)
+    bundle = fit(clips, grid, spread, known, canvas.turn, effort)
 
     nodes = (4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2)) - centre) / radius
     ideal = look_up(grid.ideal(bundle.lens, nodes.reshape(-1, 2)).reshape(nodes.shape), points / 4)

@@ -15,7 +15,7 @@ from .patches import AREA, cut_patches, measure
 # From this size up, corners are found and roughly followed at half the size.
 ROUGH_PIXELS = 30_000
 # Corners followed at once. More gain little.
-CORNERS = 96
+CORNERS = 80
 # A weaker corner than this, by OpenCV's least eigenvalue, is the sensor's noise.
 MIN_STRENGTH = 1.5e-4
 # This many radii from the image's flow, Lucas-Kanade has more likely failed than found parallax.

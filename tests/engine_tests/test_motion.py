@@ -46,7 +46,7 @@ def sighted_clips(lever, seed, count=3, frames=90):
 
 
 def moving_fit(clips, lens):
-    return fit_moving(try_moving(clips, GRID, lens, [], 0.01, False), rough=False)
+    return fit_moving(try_moving(clips, GRID, lens, [], 0.01, False), "all")
 
 
 def lens_error_deg(bundle):
@@ -114,10 +114,7 @@ def test_a_path_with_near_and_far_swapped_is_found_out(seed):
     swapped = [
         Path.guess(clip, SPREAD).set_moving(clip, -0.3, (0, 0), []).trail(clip) for clip in clips
     ]
-    assert (
-        lens_error_deg(fit_moving(try_moving(clips, GRID, lens, swapped, 1, False), rough=False))
-        < 0.1
-    )
+    assert lens_error_deg(fit_moving(try_moving(clips, GRID, lens, swapped, 1, False), "all")) < 0.1
 
 
 @numba.njit
