@@ -26,7 +26,7 @@ class Belief:
         refinement: The last one that was kept.
         glimpse: The motion that was last seen, whether or not it moved the map.
         calibration: The best rays so far. They are kept, but not served, while the sheet is
-            unsound or an audit has `doubted` them.
+            unsound, or later motion has `doubted` them.
     """
 
     sheet: Sheet

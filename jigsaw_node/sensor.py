@@ -95,7 +95,10 @@ class Sensor:
         count = self._folded = self._audited = int(window.numbers[-1]) + 1
         seen = count - self.since
         growing = seen < 2 * length
+        doubted = solver.doubted
         solver.solve(window, growing, self._watch is None, final)
+        if solver.doubted and not doubted:
+            return self._start_again(count)
         sound = solver.belief if solver.belief and solver.belief.sound else None
         rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
         if solver.estimate.state == "calibrated" and seen >= EARNEST_FRAMES:

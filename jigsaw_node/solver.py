@@ -51,6 +51,11 @@ class Solver:
         guess = rng.uniform(-1, 1, (history.signals, dims))
         self.estimate = start or Estimate("learning", guess, *advice.learning(0, self._camera))
 
+    @property
+    def doubted(self) -> bool:
+        """Whether the lens seems to have changed since it was calibrated."""
+        return self.belief is not None and self.belief.doubted
+
     def solve(self, window: Window, growing: bool, afresh: bool, final: bool) -> None:
         """Improve the present map. Unless that pins its shape, see if a fresh one does better.
 
@@ -190,12 +195,16 @@ class Solver:
         sound = score > SOUND - NOISY * found.vouched
         if score < least or (belief.sound and belief.calibration is None and not sound):
             return _undo(belief, before)
-        belief.refinement, belief.score = found, score
-        belief.sound |= sound
-        if belief.sound:
+        if belief.sound or sound:
             rays = from_equidistant(sheet.by_signal(sheet.positions))
             rays[found.unsure] = np.nan
-            belief.calibration, belief.doubted = reconcile(belief.calibration, rays, found), False
+            calibration = reconcile(belief.calibration, rays, found)
+            if belief.calibration and not (calibration or belief.doubted):
+                # The lens may have changed midway, and no one fit suits frames from both sides.
+                belief.doubted = True
+                return _undo(belief, before)
+            belief.sound, belief.calibration, belief.doubted = True, calibration, False
+        belief.refinement, belief.score = found, score
         belief.pinned = belief.calibration is not None or (belief.sound and rigid)
 
     def _judge(self, window: Window, sheet: Sheet, lenient: bool = False) -> float:

@@ -64,7 +64,7 @@ def fit(
     )
     if gain > (FIRST_PARALLAX_GAIN if known is None else PARALLAX_GAIN):
         return turning
-    # With strong parallax the fit of a turn says nothing about the lens.
+    # On a first map, or with strong parallax, the fit of a turn says nothing about the lens.
     if known is None:
         grid = replace(grid, spread_doubt=HELD_SPREAD)
     elif gain > 0.5:

@@ -25,10 +25,10 @@ PROMISING = 0.1
 # More restless signals than this are too many to grow anew, or to call the map calibrated. They
 # come of a large fold, or of a part of the view that has seen too little.
 TORN_SHARE = 0.03
-# Two fits that are both as good as they claim differ by about this much of their error.
-STEADY = 1.2
 # They have stalled when a round leaves more than this share of them.
 STALLED = 0.75
+# Two fits that are both as good as they claim differ by about this much of their error.
+STEADY = 1.2
 # Strong parallax misleads both halves of the frames alike. If they also differ by more than this
 # many pixels, the dyads are the better guide to each signal's place among its neighbours.
 MUDDLED = 0.3
@@ -47,7 +47,6 @@ class Refinement:
             them. It does not cover the `unsure` signals, which are far less certain.
         change_deg: How far that round moved them.
         leapt: As in `Survey`.
-        rough: Whether signals may still be far from their places.
         muddled: Whether motion is a poorer guide to the finest detail than the dyads.
         restless: The share of the signals that it could not settle.
         vouched: Whether it shows by itself that each signal lies among its true neighbours.
@@ -57,11 +56,15 @@ class Refinement:
     settled_deg: float
     change_deg: float = 0.0
     leapt: float = 0.0
-    rough: bool = False
     muddled: bool = False
     vouched: bool = False
     restless: float = 0.0
     unsure: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+
+    @property
+    def rough(self) -> bool:
+        """Whether signals may still be far from their places."""
+        return self.leapt > ROUGH_SHARE or self.restless > ROUGH_SHARE / 5
 
     @property
     def torn(self) -> bool:
@@ -123,26 +126,27 @@ def _round(
     if done is None:
         return None
     sheet.positions[placed] = done.positions
+    spacing = sheet.spacing()
+    pixel = spacing * np.sqrt(max(len(placed) / plan.pixels, 1))
+    muddled = parallax(done.motion.trails) > STRONG_PARALLAX and done.scatter > MUDDLED * pixel
+    vouched = done.motion.telling and done.scatter < VOUCHED * spacing
     # A flap that was folded when the layout was first made never settles. It grows anew from the
     # rim of what has.
-    restless = sheet.spread(placed[done.restless]) if plan.fine and level else placed[:0]
-    if level >= 2 and len(restless) < TORN_SHARE * len(placed):
+    restless = sheet.spread(placed[done.restless & (level > 0 and not muddled)])
+    if level >= 2 and plan.fine and len(restless) < TORN_SHARE * len(placed):
         sheet.positions[restless] = np.nan
-    spacing = sheet.spacing()
     moved = sheet.mend(spacing)[1]
     if level and not plan.fine:
         sheet.descend(smoothing=SMOOTHING, hold=True)
-    pixel = spacing * np.sqrt(max(len(placed) / plan.pixels, 1))
     return Refinement(
         done.motion,
-        float(np.hypot(done.motion.error_deg, np.degrees(done.scatter))),
-        done.difference_deg(before),
-        done.leapt,
-        done.leapt > ROUGH_SHARE or len(restless) > ROUGH_SHARE / 5 * len(placed),
-        parallax(done.motion.trails) > STRONG_PARALLAX and done.scatter > MUDDLED * pixel,
-        done.motion.telling and done.scatter < VOUCHED * spacing and done.leapt < PASSING_SHARE,
-        len(restless) / len(placed),
-        np.concatenate([moved, sheet.signals[restless]]),
+        settled_deg=float(np.hypot(done.motion.error_deg, np.degrees(done.scatter))),
+        change_deg=done.difference_deg(before),
+        leapt=done.leapt,
+        muddled=muddled,
+        vouched=vouched and done.leapt < PASSING_SHARE,
+        restless=len(restless) / len(placed),
+        unsure=np.concatenate([moved, sheet.signals[restless]]),
     )
 
 

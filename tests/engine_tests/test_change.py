@@ -58,8 +58,9 @@ def test_a_pixel_that_dies_is_left_out_and_the_rest_stay_calibrated(running):
     assert list(np.flatnonzero(~running.pixel_map().valid)) == [10 * frames.shape[2] + 20]
 
 
-def test_a_swapped_lens_is_noticed_and_measured(running):
-    feed(running, film(1200).cameras[0][560:])
+@pytest.mark.parametrize("swapped_at", [900, 1200])
+def test_a_swapped_lens_is_noticed_and_measured(running, swapped_at):
+    feed(running, film(1200).cameras[0][560:swapped_at])
     wider = film(900, fov_deg=90)
     assert watched(running, wider.cameras[0]) > {"calibrated"}
     assert ray_error_deg(running.pixel_map().rays, wider.rays) < 0.2

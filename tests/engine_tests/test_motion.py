@@ -8,7 +8,6 @@ from scipy.spatial.transform import Rotation
 
 from jigsaw_node.geometry import from_equidistant, to_equidistant
 from jigsaw_node.motion.blocks import BLOCK, add_squares
-from jigsaw_node.motion.bundle import Bundle
 from jigsaw_node.motion.clip import cut_clips
 from jigsaw_node.motion.fitting import fit_turning
 from jigsaw_node.motion.mounts import latest_mount
@@ -91,21 +90,21 @@ def test_allowing_for_parallax_removes_its_bias(seed):
     assert lens_error_deg(moving) < 0.1 < 0.4 < lens_error_deg(turning)
 
 
-def test_tracks_that_say_nothing_of_the_view_do_not_shrink_it():
-    """A lens that only slides gives the same tracks at any field of view."""
+def test_the_same_parallax_costs_the_same_in_any_field_of_view():
+    """A lens that slides gives the same tracks in a view half as wide, if it slides half as far."""
     rng, frames = np.random.default_rng(0), 90
-    path = gaussian_filter(rng.normal(size=(frames, 1, 2)), (8, 0, 0)) * 2
-    seen = rng.uniform(-1.3, 1.3, (200, 2)) + path * rng.uniform(0.5, 1.5, (200, 1))
-    seen = np.where(np.abs(seen).max(2, keepdims=True) < 1, seen, np.nan)
+    slide, nearness = (
+        gaussian_filter(rng.normal(size=(frames, 2)), (8, 0)) * 2,
+        rng.random(200) + 0.5,
+    )
+    seen = rng.uniform(-0.6, 0.6, (200, 2)) - slide[:, None] * nearness[:, None]
     tracks = Tracks(seen, np.zeros(seen.shape[:2], int), np.arange(frames))
-    (clip,) = cut_clips(tracks, 1, np.zeros(2))
-    costs = []
-    for spread in (0.02, 0.04):
-        path = Path.guess(clip, spread).set_moving(clip, 1e6, (0, 0), [])
-        costs.append(
-            Bundle.of([clip], [path], GRID, GRID.start(spread), 0.002, False).settled(30).cost
-        )
-    assert costs[0] == pytest.approx(costs[1], rel=0.1)
+    (clip,), costs = cut_clips(tracks, 1, np.zeros(2)), []
+    for spread in (0.01, 0.02):
+        moves = np.pad(np.diff(slide[clip.ticks], axis=0) * spread, ((0, 0), (0, 1)))
+        path = Path(0 * moves, moves, np.c_[seen[0], nearness], np.zeros(len(clip.seen)))
+        costs.append(Equations.of(clip, path, GRID, GRID.start(spread), 0.002, False).cost)
+    assert costs[0] == pytest.approx(costs[1], rel=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))
