@@ -1,5 +1,6 @@
 """What is believed about one sheet, and how much of that may be told."""
 
+import math
 from dataclasses import dataclass, field
 
 from . import advice
@@ -41,9 +42,9 @@ class Belief:
     doubted: bool = False
 
     @property
-    def restless(self) -> float:
-        """The share of the signals that motion has not settled."""
-        return 1.0 if self.refinement is None else self.refinement.restless
+    def flaws(self) -> float:
+        """As in `Refinement`."""
+        return math.inf if self.refinement is None else self.refinement.flaws
 
     @property
     def torn(self) -> bool:

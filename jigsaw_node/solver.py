@@ -168,7 +168,7 @@ class Solver:
         fresh = Belief(sheet, len(window), score, sound=score > SOUND)
         if old and old.sound and old.torn:
             self._survey(fresh, window, final)
-            better = fresh.sound and fresh.restless < old.restless
+            better = fresh.sound and fresh.flaws < old.flaws
         elif old and old.sound:
             better = fresh.sound and sheet.placed.sum() > 0.95 * old.sheet.placed.sum()
         else:

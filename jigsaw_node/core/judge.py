@@ -1,8 +1,11 @@
 """Whether a map can be believed, judged from the signals alone."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.spatial import KDTree
 
+from .descent import lengths
 from .dyads import Dyads
 from .history import Window
 from .samples import Recipe, gather
@@ -14,6 +17,9 @@ SOUND = 0.82
 ASKED = 3000
 # A window is cut into about this many steps to see whether neighbours take theirs together.
 STEPS = 200
+# A dyad leaps when it is this many times as long as the shortest at either of its ends, and this
+# share of the map's side. Noise leaves narrower gaps.
+LEAP, WIDE = 3.0, 0.03
 # Half of the frames agree less with a true map than all of them do, by up to this much.
 HALF_ALLOWANCE = 0.1
 
@@ -42,6 +48,24 @@ def soundness(
         (spread[:, 1] < 0.3 * spread[:, 0]).mean() if min(spread.shape[1], best - 6) > 1 else 0
     )
     return float(max((agreed - chance) / (1 - chance) - 1.2 * in_line, 0))
+
+
+def cracks(positions: np.ndarray, strongest: np.ndarray, spacing: float) -> float:
+    """About the share of a flat map's area that wide cracks take up.
+
+    Neighbours agree on either side of a crack, so it costs little soundness. But their
+    `strongest` (N, K) dyads leap across it, over places where there is no locator.
+    """
+    placed, g = positions[np.isfinite(positions[:, 0])], lengths(positions, strongest)
+    one, rank = np.nonzero(g > WIDE * spacing * np.sqrt(len(placed)))
+    other, shortest, g = strongest[one, rank], reduce(np.fmin, g.T), g[one, rank]
+    leaps = (strongest[other] == one[:, None]).any(1)
+    leaps &= g > LEAP * np.maximum(shortest[one], shortest[other])
+    if not leaps.any():
+        return 0.0
+    tree, g = KDTree(placed, balanced_tree=False, compact_nodes=False), g[leaps]
+    clearance = tree.query((positions[one[leaps]] + positions[other[leaps]]) / 2)[0]
+    return float(g[clearance > g / 4].sum() / (2 * spacing * len(placed)))
 
 
 def by_halves(

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..core.dyads import STRONGEST
 from ..core.history import Window
+from ..core.judge import cracks
 from ..core.sheet import Sheet
 from .camera_motion import STRONG_PARALLAX, Motion, missing_turns, parallax
 from .placing import Witnesses
@@ -25,7 +27,9 @@ PROMISING = 0.1
 # More restless signals than this are too many to grow anew, or to call the map calibrated. They
 # come of a large fold, or of a part of the view that has seen too little.
 TORN_SHARE = 0.03
-# They have stalled when a round leaves more than this share of them.
+# Motion closes a crack only slowly. One that takes up this share of the map bends all its rays.
+CRACKED_SHARE = 0.008
+# Restless signals have stalled when a round leaves more than this share of them.
 STALLED = 0.75
 # Two fits that are both as good as they claim differ by about this much of their error.
 STEADY = 1.2
@@ -49,6 +53,7 @@ class Refinement:
         leapt: As in `Survey`.
         muddled: Whether motion is a poorer guide to the finest detail than the dyads.
         restless: The share of the signals that it could not settle.
+        cracked: The share of the map that cracks take up among the others.
         vouched: Whether it shows by itself that each signal lies among its true neighbours.
     """
 
@@ -59,6 +64,7 @@ class Refinement:
     muddled: bool = False
     vouched: bool = False
     restless: float = 0.0
+    cracked: float = 0.0
     unsure: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     @property
@@ -67,8 +73,13 @@ class Refinement:
         return self.leapt > ROUGH_SHARE or self.restless > ROUGH_SHARE / 5
 
     @property
+    def flaws(self) -> float:
+        """From 1 up, the map is torn."""
+        return max(self.restless / TORN_SHARE, self.cracked / CRACKED_SHARE)
+
+    @property
     def torn(self) -> bool:
-        return self.restless >= TORN_SHARE
+        return self.flaws >= 1
 
     @property
     def error_deg(self) -> float:
@@ -133,8 +144,11 @@ def _round(
     # A flap that was folded when the layout was first made never settles. It grows anew from the
     # rim of what has.
     restless = sheet.spread(placed[done.restless & (level > 0 and not muddled)])
+    settled = sheet.positions.copy()
+    settled[restless] = np.nan
+    cracked = 0.0 if muddled else cracks(settled, sheet.dyads.partner[:, :STRONGEST], spacing)
     if level >= 2 and plan.fine and len(restless) < TORN_SHARE * len(placed):
-        sheet.positions[restless] = np.nan
+        sheet.positions = settled
     moved = sheet.mend(spacing)[1]
     if level and not plan.fine:
         sheet.descend(smoothing=SMOOTHING, hold=True)
@@ -146,6 +160,7 @@ def _round(
         muddled=muddled,
         vouched=vouched and done.leapt < PASSING_SHARE,
         restless=len(restless) / len(placed),
+        cracked=cracked,
         unsure=np.concatenate([moved, sheet.signals[restless]]),
     )
 

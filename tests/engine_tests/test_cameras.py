@@ -131,12 +131,15 @@ def test_the_printed_method_learns_too_but_slowly():
         assert found.state == "learning" or score > 75
 
 
-@pytest.mark.parametrize("reach", [10, 16])
-def test_a_corner_that_hangs_outside_the_picture_is_never_served_as_calibrated(reach):
-    truth = film(1200)
-    layout = pixel_grid(SIZE).reshape(-1, 2)
-    flap = (layout < reach).all(1)
-    layout[flap] = -layout[flap] + reach * np.array([0.7, 0.7])
+@pytest.mark.parametrize("flaw", ["small flap", "large flap", "crack"])
+def test_a_torn_map_is_mended_before_it_is_called_calibrated(flaw):
+    truth, layout = film(1200), pixel_grid(SIZE).reshape(-1, 2)
+    if flaw == "crack":
+        layout[:, 0] += np.sign(layout[:, 0] - 31.5) * layout[:, 1] / 4
+    else:
+        reach = 10 if flaw == "small flap" else 16
+        flap = (layout < reach).all(1)
+        layout[flap] = 0.7 * reach - layout[flap]
     calibrator = Calibrator(start_from=layout)
     for frame in truth.cameras[0][:900]:
         revision = calibrator.revision

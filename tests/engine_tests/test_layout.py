@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from jigsaw_node.core.descent import descend, lengths
 from jigsaw_node.core.distances import AbCurve, distances, rank_distance
 from jigsaw_node.core.dyads import Dyads
-from jigsaw_node.core.judge import SOUND, soundness
+from jigsaw_node.core.judge import SOUND, cracks, soundness
 from jigsaw_node.core.pivots import pivot_paths
 from jigsaw_node.core.selection import curve_order
 from jigsaw_node.core.unfold import dyad_graph, unfold
@@ -95,6 +95,13 @@ def test_soundness_tells_a_map_from_a_fold_and_from_stripes():
     assert soundness(np.abs(points - [29.7, 0]), partner) < SOUND
     stripes = points * [1, 3.5]
     assert soundness(stripes, dyads_of(stripes).partner) < 0.2
+
+
+def test_a_crack_is_measured_but_a_blind_patch_is_none():
+    points = jittered_grid((60, 40), np.random.default_rng(0))
+    opened = points + np.outer(points[:, 0] > 29.5, [6, 0])
+    assert cracks(opened, dyads_of(points).partner[:, :4], 1) == pytest.approx(7 / 60, rel=0.1)
+    assert cracks(opened, dyads_of(opened).partner[:, :4], 1) == 0
 
 
 def test_the_curve_keeps_neighbours_close_and_strays_last():
