@@ -221,5 +221,5 @@ def _is_numeric(cells: Iterable[str]) -> bool:
 
 
 def _is_comment(row: list[str]) -> bool:
-    is_marked = row[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(row[0])
+    is_marked = row[0].startswith(("#", "```")) and not _SPREADSHEET_ERROR.fullmatch(row[0])
     return is_marked and not any(map(_is_value, filter(None, row)))

@@ -27,6 +27,7 @@ SAVED_AS = {
     "titled": lambda text: "Recording 3; second try\nRate,100\n\n" + text,
     "spreadsheet": lambda text: "Title,,,,,\n,,,,,\n" + text.replace("\n", ",,\n,,,,,\n"),
     "commented": lambda text: "# by hand\n" + text + "# the end\n",
+    "fenced": lambda text: "```csv\n" + text + "```\n",
     "summed": lambda text: text + "\nTotal,9,9,9\nAverage:,3,3,3\n",
     "not available": lambda text: text.replace(",,", ",N/A,"),
 }
