@@ -3,8 +3,8 @@
 from functools import reduce
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from ..trees import quick_tree
 from .descent import lengths
 from .dyads import Dyads
 from .history import Window
@@ -39,7 +39,7 @@ def soundness(
     if best < 4 or not len(asked):
         return 0.0
     asked = asked[:: max(len(asked) // ASKED, 1)]
-    tree = KDTree(positions[placed], balanced_tree=False, compact_nodes=False)
+    tree = quick_tree(positions[placed])
     nearest = placed[tree.query(positions[asked], best // 2 + 1)[1][:, 1:]]
     agreed = (nearest[:, :, None] == strongest[asked, None, :best]).any(2).mean()
     chance = best / (len(placed) - 1)
@@ -63,7 +63,7 @@ def cracks(positions: np.ndarray, strongest: np.ndarray, spacing: float) -> floa
     leaps &= g > LEAP * np.maximum(shortest[one], shortest[other])
     if not leaps.any():
         return 0.0
-    tree, g = KDTree(placed, balanced_tree=False, compact_nodes=False), g[leaps]
+    tree, g = quick_tree(placed), g[leaps]
     clearance = tree.query((positions[one[leaps]] + positions[other[leaps]]) / 2)[0]
     return float(g[clearance > g / 4].sum() / (2 * spacing * len(placed)))
 

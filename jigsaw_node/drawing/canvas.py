@@ -111,8 +111,3 @@ def spacings(tree: KDTree) -> np.ndarray:
     distances = tree.query(sample, np.arange(2, min(tree.n, 13) + 1))[0][:, -8:]
     found = distances.mean(1) / 1.707
     return np.maximum(found, 1e-6 * (np.max(tree.maxes - tree.mins) or 1e6))
-
-
-def quick_tree(points: np.ndarray) -> KDTree:
-    """A tree that is quick to build, for one round of look-ups."""
-    return KDTree(points, balanced_tree=False, compact_nodes=False)

@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from ..camera import Camera
 from ..export.lens import Lens
-from .canvas import canvas_around, quick_tree, spacings
+from ..trees import quick_tree
+from .canvas import canvas_around, spacings
 
 STRAY_PIXELS = 2.5  # A signal this far from where the lens puts it is wired elsewhere.
 SHEET_STEP = 0.8  # In signal spacings: fine enough that almost every signal gets a cell.

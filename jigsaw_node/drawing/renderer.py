@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..export.lens import Lens
 from ..frame import facing
 from ..geometry import principal_plane, to_equidistant
+from ..trees import quick_tree
 from . import VIEWS, View
 from .canvas import (
     PINHOLE_LIMIT,
@@ -21,7 +22,6 @@ from .canvas import (
     Canvas,
     canvas_around,
     on_plane,
-    quick_tree,
     spacings,
     undistorted_canvas,
 )

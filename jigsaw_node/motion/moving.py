@@ -71,9 +71,8 @@ def fit_moving(fits: list[Bundle], effort: Effort) -> Bundle:
     if effort == "rough" and not strong:
         return bundle
     for attempt in range(1 if strong else ATTEMPTS):
-        if (
-            better := _escaped(bundle, strong, everyone=attempt == 0 and effort != "doubted")
-        ) is None:
+        better = _escaped(bundle, strong, everyone=attempt == 0 and effort != "doubted")
+        if better is None:
             break
         bundle = better.settled(4, 4 * SETTLED)
     misses = np.array([np.median(path.misses) for path in bundle.paths])
@@ -83,7 +82,8 @@ def fit_moving(fits: list[Bundle], effort: Effort) -> Bundle:
 def _escaped(bundle: Bundle, strong: bool, everyone: bool) -> Bundle | None:
     """With better paths for the clips in doubt, or for `everyone`. None if none is found."""
     fits = [bundle.part([k]) for k in range(len(bundle.clips))]
-    doubted = [fit.miss > STRAGGLER * min(other.miss for other in fits) for fit in fits]
+    enough = STRAGGLER * min(fit.miss for fit in fits)
+    doubted = [fit.miss > enough for fit in fits]
     steps = bundle.without_each()[1]
     boss = int(np.argmax([abs(step[0]) for step in steps]))
     if len(fits) > 2 and BOSSY < abs(steps[boss][0]) / bundle.lens[0] < WILD:
