@@ -24,8 +24,8 @@ from scipy.spatial.transform import Rotation
 from jigsaw_node import InputError, PixelMap
 from jigsaw_node.calibrator import warm_up
 from jigsaw_node.cli.options import size as size_option
-from jigsaw_node.export.lens import Lens
-from jigsaw_node.geometry import pixel_grid
+from jigsaw_node.model.lens import Lens
+from jigsaw_node.numerics.geometry import pixel_grid
 from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import Scene, trajectory
 from jigsaw_node.simulate.scene import NOISE_LEVELS

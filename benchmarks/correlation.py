@@ -7,11 +7,12 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from jigsaw_node.core import dyads, threads
-from jigsaw_node.core.history import History
-from jigsaw_node.core.samples import Recipe, gather
-from jigsaw_node.geometry import pixel_grid
-from jigsaw_node.sensor import BLOCK
+from jigsaw_node.engine.sensor import BLOCK
+from jigsaw_node.layout import dyads
+from jigsaw_node.layout.history import History
+from jigsaw_node.layout.samples import Recipe, gather
+from jigsaw_node.numerics import threads
+from jigsaw_node.numerics.geometry import pixel_grid
 
 from .harness import best_s, label, show
 

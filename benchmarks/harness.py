@@ -20,7 +20,7 @@ import numpy as np
 
 from annealing.tables import table
 from jigsaw_node import Calibrator
-from jigsaw_node.frame import project
+from jigsaw_node.numerics.alignment import project
 from jigsaw_node.scoring import neighbours_percent, shape_percent
 from jigsaw_node.simulate import Scene, lens_rays, trajectory
 from jigsaw_node.simulate.optics import Motion

@@ -20,12 +20,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from jigsaw_node import PixelMap
-from jigsaw_node.camera import Camera
 from jigsaw_node.cli.options import size as size_option
-from jigsaw_node.diff import compare
-from jigsaw_node.export import FORMATS
-from jigsaw_node.export.formats import export
-from jigsaw_node.geometry import pixel_grid, to_equidistant, unit
+from jigsaw_node.formats import FORMATS
+from jigsaw_node.formats.export import export
+from jigsaw_node.model.camera import Camera
+from jigsaw_node.model.layout_diff import compare
+from jigsaw_node.numerics.geometry import pixel_grid, to_equidistant, unit
 from jigsaw_node.simulate import Scene, lens_rays
 from jigsaw_node.view import server
 from jigsaw_node.wire.publisher import Publisher

@@ -19,7 +19,7 @@ import zmq
 
 from jigsaw_node import Subscriber
 from jigsaw_node.cli.options import size
-from jigsaw_node.geometry import to_equidistant
+from jigsaw_node.numerics.geometry import to_equidistant
 from jigsaw_node.scoring import neighbours_percent, ray_error_deg
 from jigsaw_node.simulate import Scene, lens_rays, trajectory
 from jigsaw_node.wire.messages import pack

@@ -9,8 +9,8 @@ import numpy as np
 
 from jigsaw_node import Calibrator
 from jigsaw_node.calibrator import warm_up
-from jigsaw_node.core.dyads import DYADS
-from jigsaw_node.geometry import pixel_grid
+from jigsaw_node.layout.dyads import DYADS
+from jigsaw_node.numerics.geometry import pixel_grid
 from jigsaw_node.sources.layout_file import read_layout
 
 from . import correlation, inputs, peers

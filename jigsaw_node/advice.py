@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .core.judge import SOUND
+from .layout.quality import SOUND
 from .motion.camera_motion import STRONG_PARALLAX, missing_turns, parallax
 from .motion.trail import Trail
 

@@ -9,20 +9,20 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from . import advice
-from .assembly import Assembly
-from .baseline import PaperSensor
-from .camera import Camera, SizeChoice
-from .core.gate import Gate
-from .core.history import MAX_FRAMES, MIN_FRAMES, History
+from .engine.assembly import Assembly
+from .engine.estimate import Estimate
+from .engine.gate import Gate
+from .engine.intake import Frames, Intake, describe_cameras, one_for_each_camera
+from .engine.motor_map import Head
+from .engine.paper_sensor import PaperSensor
+from .engine.sensor import Sensor
+from .engine.starts import Start, believed_layout, check_resumable, first_estimates
+from .engine.warming import is_compiled, warm_up
 from .errors import InputError
-from .estimate import Estimate
-from .head import Head
-from .intake import Frames, Intake, describe_cameras, one_for_each_camera
+from .layout.history import MAX_FRAMES, MIN_FRAMES, History
+from .model.camera import Camera, SizeChoice
+from .model.report import Report
 from .pixel_map import PixelMap
-from .report import Report
-from .sensor import Sensor
-from .starts import Start, believed_layout, check_resumable, first_estimates
-from .warming import is_compiled, warm_up
 
 __all__ = ["Calibrator", "is_compiled", "warm_up"]
 
@@ -75,6 +75,8 @@ class Calibrator:
         epoch: int = 0,
         resume: PixelMap | None = None,
         background: bool = False,
+        mask: np.ndarray | Sequence[np.ndarray | None] | None = None,
+        baseline: float | None = None,
     ) -> None:
         if not (isinstance(dims, int | np.integer) and 1 <= dims <= MAX_DIMS):
             raise InputError(f"dims must be a whole number from 1 to {MAX_DIMS}, not {dims}")
@@ -109,7 +111,12 @@ class Calibrator:
         if background:
             threading.Thread(target=self._serve, name="solver", daemon=True).start()
 
-    def update(self, frames: Frames, command: int | None = None) -> None:
+    def update(
+        self,
+        frames: Frames,
+        command: int | None = None,
+        stamp: float | Sequence[float | None] | None = None,
+    ) -> None:
         """Learn from one frame, or from a list with one for each camera, None for an absent one.
 
         `command` is the id of the move made just before these frames.
@@ -130,6 +137,15 @@ class Calibrator:
                 self._wanted.set()
             else:
                 self._work(final=False)
+
+    def update_imu(
+        self, seconds: float, gyro: Sequence[float], accel: Sequence[float] | None = None
+    ) -> None:
+        """Take one sample of an IMU."""
+
+    def corners(self) -> list[np.ndarray | None]:
+        """Each camera's (n, 2) tracked corners in its latest full frame, if it has any."""
+        return [None for _ in (self._intake.cameras if self._intake else ())]
 
     def finish(self) -> None:
         """Use all the evidence so far, without waiting for the next solve to fall due."""

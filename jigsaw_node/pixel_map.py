@@ -1,94 +1,20 @@
-"""The result: where every signal is."""
+"""The map that users hold: what was learned, and the means to draw frames through it."""
 
-import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from . import map_format
-from .atomic import replacing
-from .camera import Camera
 from .drawing import View
-from .errors import InputError
+from .model.signal_map import SignalMap
 
 if TYPE_CHECKING:
     from .drawing.renderer import Renderer
-    from .export.lens import Lens
-
-State = Literal["learning", "mapped", "calibrated"]
 
 
-@dataclass(frozen=True, eq=False)
-class PixelMap:
-    """Row i of each array belongs to signal i, one camera after another, pixels row by row.
-
-    Attributes:
-        state: `learning` (do not use it yet), `mapped` (neighbours are right, the shape may be
-            warped) or `calibrated` (`rays` are true directions, within `error_deg`).
-        valid: (N,) bool, false for a signal that cannot be placed. Its other rows are NaN.
-        positions: (N, D) float32. With `rays`, their equidistant projection about the mean ray,
-            in radians; otherwise at an arbitrary scale.
-        cameras: The sensors, in the order of their rows.
-        frames: Frames seen.
-        epoch: Rises when the coordinate frame could not be kept.
-        rays: (N, 3) float32 unit vectors, x right, y down, z forward. Only when calibrated.
-        error_deg: Expected mean error of `rays`. Only when calibrated.
-        doubt: (N,) float32 from 0 (its dyads agree with its place) to 1 (they do not).
-        camera_related: (K,) bool, false for a camera that cannot be related to the others yet.
-            Its signals are then not valid.
-        motor_ids: (M,) int64 ids of the placed motor commands.
-        motor_positions: (M, D) float32 place that each command brings to the fovea.
-        signal_names: One name a signal, for inputs that have names.
-    """
-
-    state: State
-    valid: np.ndarray
-    positions: np.ndarray
-    cameras: tuple[Camera, ...]
-    frames: int = 0
-    epoch: int = 0
-    rays: np.ndarray | None = None
-    error_deg: float | None = None
-    doubt: np.ndarray | None = None
-    camera_related: np.ndarray | None = None
-    motor_ids: np.ndarray | None = None
-    motor_positions: np.ndarray | None = None
-    signal_names: tuple[str, ...] | None = None
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """The keys of the file and of the message. Single values have no axes."""
-        return map_format.encode(self)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> "PixelMap":
-        """The reverse of `to_arrays`, which also takes plain numbers, text and lists."""
-        return cls(**map_format.decode(arrays))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a `.npz` at exactly `path`, whole or not at all."""
-        arrays: dict[str, Any] = self.to_arrays()
-        with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, **arrays)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "PixelMap":
-        """Read what `save` wrote. Anything else raises `InputError`."""
-        arrays = map_format.read_archive(path)
-        try:
-            return cls.from_arrays(arrays)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-
-    def rows(self, camera: int) -> slice:
-        """The rows that belong to one camera."""
-        if not 0 <= camera < len(self.cameras):
-            raise InputError(f"no camera {camera}: the map has 0 to {len(self.cameras) - 1}")
-        start = sum(earlier.signals for earlier in self.cameras[:camera])
-        return slice(start, start + self.cameras[camera].signals)
+class PixelMap(SignalMap):
+    """Where every signal is. `SignalMap` lists the attributes."""
 
     def apply(
         self,
@@ -116,70 +42,6 @@ class PixelMap:
             renderer = self._renderers[key] = Renderer(self, *key)
         return renderer.draw(frames)
 
-    def lens(self, camera: int = 0) -> "Lens":
-        """The simplest OpenCV lens that fits a camera's rays, or `InputError` with the reason."""
-        rows, name = self.rows(camera), self.cameras[camera].name
-        if self.rays is None or self.error_deg is None:
-            raise InputError(
-                f"the map is {self.state}, not calibrated, so its field of view is unknown:"
-                " pan, tilt and roll the camera for longer, aimed at something far away"
-            )
-        if self.camera_related is not None and not self.camera_related[camera]:
-            raise InputError(f"camera {camera}, {name}, cannot be related to the others yet")
-        if camera not in self._lenses:
-            from .export.fitting import fit_lens
-
-            try:
-                found = fit_lens(self.cameras[camera], self.rays[rows], self.error_deg)
-                self._lenses[camera] = found
-            except InputError as error:
-                self._lenses[camera] = str(error)
-        lens = self._lenses[camera]
-        if isinstance(lens, str):
-            raise InputError(lens)
-        return lens
-
-    @cached_property
-    def camera_rotations(self) -> np.ndarray:
-        """(K, 3, 3): each takes a ray from its camera's axes to the rig's.
-
-        The rig's axes are those of the first camera that has a `lens`, and a camera without one
-        is NaN. Translations are not estimated.
-        """
-        rotations = np.full((len(self.cameras), 3, 3), np.nan)
-        for camera in range(len(self.cameras)):
-            with suppress(InputError):
-                rotations[camera] = self.lens(camera).rotation
-        return rotations[np.isfinite(rotations[:, 0, 0]).argmax()].T @ rotations
-
-    def command_for(self, pixel: int | tuple[float, float], camera: int = 0) -> int:
-        """The id of the motor command that brings `pixel` nearest to the fovea.
-
-        `pixel` is (x, y) in the camera's full frame, or the index of one of its signals.
-        """
-        if self.motor_ids is None or self.motor_positions is None or not len(self.motor_ids):
-            raise InputError("the map has no motor commands placed")
-        positions, sensor = self.positions[self.rows(camera)], self.cameras[camera]
-        if isinstance(pixel, int | np.integer):
-            signal = int(pixel)
-        elif sensor.source_size and sensor.working_size:
-            cell = np.floor(np.add(pixel, 0.5) / sensor.source_size * sensor.working_size)
-            inside = np.all((cell >= 0) & (cell < sensor.working_size))
-            signal = int(cell[1] * sensor.working_size[0] + cell[0]) if inside else -1
-        else:
-            raise InputError(f"{sensor.name} is a list of signals: give an index, not (x, y)")
-        if not 0 <= signal < sensor.signals:
-            raise InputError(f"{sensor.name} has no pixel {pixel}")
-        if np.isnan(positions[signal]).any():
-            raise InputError(f"pixel {pixel} of {sensor.name} has no place on the map")
-        misses = np.linalg.norm(self.motor_positions - positions[signal], axis=1)
-        return int(self.motor_ids[misses.argmin()])
-
     @cached_property
     def _renderers(self) -> dict[tuple, "Renderer"]:
-        return {}
-
-    @cached_property
-    def _lenses(self) -> dict[int, "Lens | str"]:
-        """Each camera's lens, or why it has none."""
         return {}

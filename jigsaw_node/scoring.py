@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from .geometry import angles_deg, best_turn
+from .numerics.geometry import angles_deg, procrustes
 
 
 def shape_percent(positions: np.ndarray, truth: np.ndarray) -> float:
@@ -12,7 +12,7 @@ def shape_percent(positions: np.ndarray, truth: np.ndarray) -> float:
     The diagonal is that of a filled box with the truth's variance, so chance scores 28.9.
     """
     positions, truth = (rows - rows.mean(0) for rows in _placed(positions, truth))
-    turned = positions @ best_turn(positions, truth, mirror=True).T
+    turned = positions @ procrustes(positions, truth, mirror=True).T
     scale = np.vdot(turned, truth) / (np.vdot(turned, turned) or 1)
     diagonal = np.sqrt(12 * truth.var(0).sum())
     return float(100 * np.linalg.norm(scale * turned - truth) / np.sqrt(len(truth)) / diagonal)
@@ -30,7 +30,7 @@ def neighbours_percent(positions: np.ndarray, truth: np.ndarray) -> float:
 def ray_error_deg(rays: np.ndarray, truth: np.ndarray) -> float:
     """Mean angle after the best turn or mirror. Nothing is scaled, so the field of view counts."""
     rays, truth = _placed(rays, truth)
-    return float(angles_deg(rays @ best_turn(rays, truth, mirror=True).T, truth).mean())
+    return float(angles_deg(rays @ procrustes(rays, truth, mirror=True).T, truth).mean())
 
 
 def _placed(found: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from true_maps import calibrated, camera, mapped, whole_frame
 
 from jigsaw_node import InputError
-from jigsaw_node.camera import Camera
 from jigsaw_node.cli import main
 from jigsaw_node.drawing.renderer import Renderer
-from jigsaw_node.geometry import angles_deg, unit
+from jigsaw_node.model.camera import Camera
+from jigsaw_node.numerics.geometry import angles_deg, unit
 from jigsaw_node.simulate import Scene, lens_rays
 
 SIZE, COUNT = (96, 72), 96 * 72

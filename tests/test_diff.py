@@ -6,7 +6,7 @@ import true_maps
 
 from jigsaw_node import InputError
 from jigsaw_node.cli import main
-from jigsaw_node.diff import compare
+from jigsaw_node.model.layout_diff import compare
 
 GRID = true_maps.whole_frame((24, 18), 1)
 

@@ -13,9 +13,9 @@ import yaml
 from scipy.spatial.transform import Rotation
 from true_maps import WEBCAM, calibrated, camera, opencv_rays, whole_frame
 
-from jigsaw_node.camera import Camera
 from jigsaw_node.cli import main
-from jigsaw_node.geometry import angles_deg, best_turn, unit
+from jigsaw_node.model.camera import Camera
+from jigsaw_node.numerics.geometry import angles_deg, procrustes, unit
 from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import Scene, lens_rays
 from jigsaw_node.sources.layout_file import read_layout
@@ -115,7 +115,7 @@ def test_a_map_with_a_smooth_error_and_no_corners_gives_a_lens_that_is_sound_in_
     found = opencv_rays(PIXELS, lens.matrix, lens.distortion, lens.model == "fisheye")
     truth = lens_rays((640, 480))[::8, ::8].reshape(-1, 3)
     assert ray_error_deg(found, truth) < 0.1
-    assert angles_deg(found @ best_turn(found, truth).T, truth).max() < 0.5
+    assert angles_deg(found @ procrustes(found, truth).T, truth).max() < 0.5
 
 
 @pytest.mark.parametrize(("fov_deg", "lens"), [(5, "pinhole"), (120, "pinhole"), (220, "fisheye")])

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import true_maps
 
-from jigsaw_node import InputError, PixelMap, map_format
-from jigsaw_node.geometry import pixel_grid
+from jigsaw_node import InputError, PixelMap
+from jigsaw_node.model import map_format
+from jigsaw_node.numerics.geometry import pixel_grid
 
 
 def full_map():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jigsaw_node.geometry import angles_deg, pixel_grid
+from jigsaw_node.numerics.geometry import angles_deg, pixel_grid
 from jigsaw_node.scoring import neighbours_percent, ray_error_deg, shape_percent
 from jigsaw_node.simulate import Scene, lens_rays, record, trajectory
 

@@ -5,8 +5,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from jigsaw_node import PixelMap
-from jigsaw_node.camera import Camera
-from jigsaw_node.geometry import pixel_grid, to_equidistant, unit
+from jigsaw_node.model.camera import Camera
+from jigsaw_node.numerics.geometry import pixel_grid, to_equidistant, unit
 from jigsaw_node.simulate import lens_rays
 
 WEBCAM = np.array([[520.0, 0, 314], [0, 517, 251], [0, 0, 1]]), [0.22, -0.8, -0.004, 0.003, 0.95]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 
 if TYPE_CHECKING:
-    from ..diff import Difference
+    from ..model.layout_diff import Difference
 
 SHOWN = 40  # Of each kind; a screenful.
 
@@ -35,7 +35,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..diff import compare
+    from ..model.layout_diff import compare
     from ..pixel_map import PixelMap
     from ..scoring import ray_error_deg
     from ..sources.layout_file import in_order_of, read_layout

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..atomic import replacing
-from ..export import FORMATS
+from ..formats import FORMATS
+from ..model.atomic import replacing
 from .options import check_writable, whole
 
 
@@ -35,7 +35,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from scipy.spatial.transform import Rotation
 
-    from ..export.formats import NO_TRANSLATION, export
+    from ..formats.export import NO_TRANSLATION, export
     from ..pixel_map import PixelMap
 
     check_writable(args.out)

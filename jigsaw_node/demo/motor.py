@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..calibrator import Calibrator
-from ..geometry import angles_deg
+from ..model.report import Report
+from ..numerics.geometry import angles_deg
 from ..pixel_map import PixelMap
-from ..report import Report
 from ..simulate import Scene, lens_rays
 
 SIDE, FOV_DEG = 97, 60  # Odd, so that one pixel looks straight ahead.

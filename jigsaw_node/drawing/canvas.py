@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..errors import InputError
-from ..export.lens import Lens, camera_matrix
-from ..geometry import from_equidistant, pixel_grid, to_equidistant, unit
+from ..model.lens import Lens, camera_matrix
+from ..numerics.geometry import from_equidistant, pixel_grid, to_equidistant, unit
 from . import View
 
 MAX_SIDE = 16_384  # Half of what cv2.remap can address.

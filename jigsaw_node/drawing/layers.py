@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ..camera import Camera
-from ..export.lens import Lens
-from ..trees import quick_tree
+from ..model.camera import Camera
+from ..model.lens import Lens
+from ..numerics.trees import quick_tree
 from .canvas import canvas_around, spacings
 
 STRAY_PIXELS = 2.5  # A signal this far from where the lens puts it is wired elsewhere.

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..camera import Camera, with_channels
 from ..errors import InputError
-from ..export.lens import Lens
-from ..frame import facing
-from ..geometry import principal_plane, to_equidistant
-from ..trees import quick_tree
+from ..model.camera import Camera, with_channels
+from ..model.lens import Lens
+from ..numerics.alignment import facing
+from ..numerics.geometry import principal_plane, to_equidistant
+from ..numerics.trees import quick_tree
 from . import VIEWS, View
 from .canvas import (
     PINHOLE_LIMIT,
@@ -28,7 +28,7 @@ from .canvas import (
 from .layers import Layer, through_lens, through_sheet
 
 if TYPE_CHECKING:
-    from ..pixel_map import PixelMap
+    from ..model.signal_map import SignalMap
 
 NOWHERE = -9.0  # Far enough outside any frame that no interpolation reaches in.
 ALL_AROUND = 0.3  # Rays whose mean is shorter than this have no front to speak of.
@@ -36,10 +36,10 @@ _REMAP_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
 class Renderer:
-    """One view of one map. `PixelMap.apply` describes the arguments."""
+    """One view of one map. `SignalMap.apply` describes the arguments."""
 
     def __init__(
-        self, pixel_map: "PixelMap", view: View | None = None, size: tuple[int, int] | None = None
+        self, pixel_map: "SignalMap", view: View | None = None, size: tuple[int, int] | None = None
     ) -> None:
         if view not in (None, *VIEWS):
             raise InputError(f"unknown view {view!r}: choose from {', '.join(VIEWS)}")

@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..atomic import replacing
 from ..errors import InputError
+from ..model.atomic import replacing
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.history import Window
-from ..frame import project
-from ..geometry import best_turn, from_equidistant
+from ..layout.history import Window
+from ..numerics.alignment import project
+from ..numerics.geometry import from_equidistant, procrustes
 from .calibration import Calibration
 from .camera_motion import Motion
 from .refinement import COARSE_PIXELS
@@ -26,5 +26,5 @@ def audit(
         return []
     if done.difference_deg(positions) > 3 * (done.motion.error_deg + kept.error_deg):
         return None
-    turn = best_turn(from_equidistant(done.positions.astype(float)), rays, mirror=True)
+    turn = procrustes(from_equidistant(done.positions.astype(float)), rays, mirror=True)
     return [trail.in_axes(turn) for trail in done.motion.trails]

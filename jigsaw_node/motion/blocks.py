@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..core.kernels import helper
+from ..numerics.kernels import helper
 
 # The entries of a block.
 BLOCK = 8

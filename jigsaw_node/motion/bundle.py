@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.threads import each
+from ..numerics.threads import each
 from .clip import Clip
 from .path import Equations, Path, Remainder
 from .trail import Trail

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry import angles_deg, best_turn, unit
+from ..numerics.geometry import angles_deg, procrustes, unit
 from .refinement import Refinement
 from .trail import Trail
 
@@ -54,7 +54,7 @@ def reconcile(kept: Calibration | None, rays: np.ndarray, found: Refinement) -> 
     if kept is None or len(both) < 100:
         return fresh if earned else None
     some = both[:: max(len(both) // 20_000, 1)]
-    turn = best_turn(rays[some].astype(float), kept.rays[some], mirror=True)
+    turn = procrustes(rays[some].astype(float), kept.rays[some], mirror=True)
     rays, trails = (rays @ turn.T).astype(np.float32), [trail.in_axes(turn) for trail in trails]
     fresh = replace(fresh, rays=rays, trails=trails, axes=kept.axes)
     if angles_deg(rays[some], kept.rays[some]).mean() > 2 * (found.error_deg + kept.error_deg):

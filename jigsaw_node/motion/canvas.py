@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..core.kernels import kernel
+from ..numerics.kernels import kernel
 
 # Room around the sensor, as a share of its size, where signals on the rim may prove to belong.
 MARGIN = 0.04

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.kernels import helper, kernel
+from ..numerics.kernels import helper, kernel
 from .blocks import BLOCK, add_row, add_squares
 from .warp import SHUTTER_TERMS
 

@@ -6,8 +6,8 @@ are in image radii about the centre.
 
 import numpy as np
 
-from ..core.kernels import helper, kernel
-from ..geometry import from_equidistant, pixel_grid, to_equidistant
+from ..numerics.geometry import from_equidistant, pixel_grid, to_equidistant
+from ..numerics.kernels import helper, kernel
 
 TERMS = 5
 # How far each degree of the polynomial is expected to stray, in image radii: from nothing, up to

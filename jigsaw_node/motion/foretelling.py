@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..core.kernels import helper, kernel
+from ..numerics.kernels import helper, kernel
 from .flow import FROM_TURN, TERMS, fit_flow, image_frame, turn_flows
 from .sampling import pack, sample
 from .tracking import MIN_CORNERS, Tracks

@@ -7,8 +7,8 @@ pattern in the picture where the points are uneven.
 import numpy as np
 from scipy import ndimage
 
-from ..core.kernels import helper, kernel
-from ..core.threads import over_rows
+from ..numerics.kernels import helper, kernel
+from ..numerics.threads import over_rows
 
 TAPS = 7
 # Farther than this from any point, a pixel makes do with those around the closest.

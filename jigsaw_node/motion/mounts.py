@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation, RotationSpline
 
-from ..core.history import Window
-from ..geometry import best_turn
+from ..layout.history import Window
+from ..numerics.geometry import procrustes
 from .trail import Trail, chain
 
 # Turns are compared over this many frames, which is long beside the error of either end.
@@ -63,7 +63,7 @@ def latest_mount(pairs: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     start = max(len(pairs) - RUN, 0)
     while start > 0:
         earlier = max(start - RUN, 0)
-        rotation = best_turn(pairs[earlier:, 4:], pairs[earlier:, 1:4])
+        rotation = procrustes(pairs[earlier:, 4:], pairs[earlier:, 1:4])
         if (
             max(looseness(pairs[earlier:start], rotation), looseness(pairs[-RUN:], rotation))
             > LOOSE
@@ -73,7 +73,7 @@ def latest_mount(pairs: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     pairs = pairs[start:]
     weight = np.ones((len(pairs), 1))
     for _ in range(5):
-        rotation = best_turn(pairs[:, 4:] * weight, pairs[:, 1:4])
+        rotation = procrustes(pairs[:, 4:] * weight, pairs[:, 1:4])
         miss = np.linalg.norm(pairs[:, 4:] @ rotation.T - pairs[:, 1:4], axis=1, keepdims=True)
         noise = float(np.median(miss)) + 1e-6
         weight = 1 / (1 + (miss / (2 * noise)) ** 2)

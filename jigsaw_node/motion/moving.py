@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.threads import each
+from ..numerics.threads import each
 from .bundle import SETTLED, Bundle
 from .camera_motion import STRONG_PARALLAX, parallax
 from .clip import Clip

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from scipy import sparse
 
-from ..core.history import Window
-from ..core.kernels import kernel
+from ..layout.history import Window
+from ..numerics.kernels import kernel
 from .canvas import Canvas
 from .interpolation import taps
 

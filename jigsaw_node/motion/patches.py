@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.kernels import helper, kernel
+from ..numerics.kernels import helper, kernel
 from .flow import flow_at
 from .sampling import pack, sample
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
-from ..geometry import from_equidistant, to_equidistant
+from ..numerics.geometry import from_equidistant, to_equidistant
 from .clip import Clip
 from .equations import POSE, Model, normal_equations
 from .trail import Trail, chain

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from ..core.history import Window
-from ..core.kernels import helper, kernel
-from ..core.products import products
-from ..core.samples import gather_plain
-from ..core.threads import over_rows
+from ..layout.history import Window
+from ..numerics.kernels import helper, kernel
+from ..numerics.products import products
+from ..numerics.rows import gather_plain
+from ..numerics.threads import over_rows
 from .canvas import Canvas
 
 # The most frames on which signals are placed, and the fewest in each half.

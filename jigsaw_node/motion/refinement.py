@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..core.dyads import STRONGEST
-from ..core.history import Window
-from ..core.judge import cracks
-from ..core.sheet import Sheet
+from ..layout.dyads import STRONGEST
+from ..layout.embedding import Embedding
+from ..layout.history import Window
+from ..layout.quality import cracks
 from .camera_motion import STRONG_PARALLAX, Motion, missing_turns, parallax
 from .placing import Witnesses
 from .survey import ROUGH_TRACKS, Round, try_survey
@@ -87,7 +87,9 @@ class Refinement:
         return self.settled_deg + self.change_deg / 2
 
 
-def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -> Refinement | None:
+def refine(
+    window: Window, sheet: Embedding, last: Refinement | None, eager: bool
+) -> Refinement | None:
     """Move the sheet's locators to their true directions. None if that cannot even begin.
 
     Unless `eager` it stops sooner, and gives up, with an infinite error, if a first look shows too
@@ -110,7 +112,7 @@ def refine(window: Window, sheet: Sheet, last: Refinement | None, eager: bool) -
     return found
 
 
-def _says_little(motion: Motion, sheet: Sheet) -> bool:
+def _says_little(motion: Motion, sheet: Embedding) -> bool:
     radius_deg = np.degrees(np.nanmean(np.hypot(*sheet.positions.T)))
     return len(missing_turns(motion.trails)) > 1 and motion.error_deg > PROMISING * radius_deg
 
@@ -129,7 +131,7 @@ def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bo
 
 
 def _round(
-    window: Window, sheet: Sheet, plan: Round, level: int, last: Refinement | None
+    window: Window, sheet: Embedding, plan: Round, level: int, last: Refinement | None
 ) -> Refinement | None:
     placed = np.flatnonzero(sheet.placed)
     before, known = sheet.positions[placed], last.motion if last else None

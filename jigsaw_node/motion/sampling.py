@@ -6,7 +6,7 @@ arithmetic before and after them is vectorised.
 
 import numpy as np
 
-from ..core.kernels import helper
+from ..numerics.kernels import helper
 
 
 @helper

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.history import Window
-from ..core.threads import each, spans
-from ..geometry import from_equidistant, pixel_grid
+from ..layout.history import Window
+from ..numerics.geometry import from_equidistant, pixel_grid
+from ..numerics.threads import each, spans
 from ..scoring import ray_error_deg
 from .camera_motion import STRONG_PARALLAX, Motion, parallax
 from .canvas import Canvas, look_up

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from ..geometry import angles_deg, best_turn, from_equidistant
+from ..numerics.geometry import angles_deg, from_equidistant, procrustes
 from .bundle import Bundle
 from .camera_motion import parallax
 from .path import MAX_SIGMA
@@ -29,7 +29,7 @@ def warp_error_deg(
 
     def effect_deg(change: np.ndarray) -> float:
         moved = from_equidistant((ideal - grid.shift(change, ideal)) * (lens[0] + change[0]))
-        return float(angles_deg(moved @ best_turn(moved, rays).T, rays).mean())
+        return float(angles_deg(moved @ procrustes(moved, rays).T, rays).mean())
 
     normal, without = bundle.without_each()
     quarrel = np.linalg.norm([effect_deg(step) for step in without]) if len(without) > 1 else 0.0

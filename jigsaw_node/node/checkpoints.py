@@ -17,7 +17,7 @@ import filelock
 import platformdirs
 
 from ..errors import InputError
-from ..map_format import STATES
+from ..model.map_format import STATES
 from ..pixel_map import PixelMap
 
 log = logging.getLogger(__name__)

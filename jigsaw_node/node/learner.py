@@ -6,10 +6,10 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..camera import Camera
 from ..errors import InputError, ShapeChangedError
+from ..model.camera import Camera
+from ..model.report import Report
 from ..pixel_map import PixelMap
-from ..report import Report
 from ..sources.rig import Moment, Rig
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..frame import project
+from ..numerics.alignment import project
 from .optics import Lens, Motion, lens_rays, trajectory
 from .scene import Scene
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..geometry import from_equidistant, pixel_grid, unit
+from ..numerics.geometry import from_equidistant, pixel_grid, unit
 
 Lens = Literal["pinhole", "fisheye", "foveated"]
 Motion = Literal["wave", "pan", "still"]

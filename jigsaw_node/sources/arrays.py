@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..camera import with_channels
 from ..errors import InputError
+from ..model.camera import with_channels
 from .recording import Recording
 from .table import read_table
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..camera import MAX_SIGNALS
 from ..errors import InputError
-from ..map_format import read_archive
+from ..model.camera import MAX_SIGNALS
+from ..model.map_format import read_archive
 from ..pixel_map import PixelMap
 from .arrays import map_array
 from .table import Table, read_table

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import numpy as np
 import zmq
 
-from ..camera import with_channels
 from ..errors import InputError
+from ..model.camera import with_channels
 from ..wire import messages
 from ..wire.endpoints import Endpoint
 from ..wire.sockets import bind, connect, new_socket

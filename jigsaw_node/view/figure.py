@@ -9,8 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..atomic import replacing
-from ..pixel_map import PixelMap, State
+from ..model.atomic import replacing
+from ..model.signal_map import State
+from ..pixel_map import PixelMap
 from ..scoring import shape_percent
 from . import pictures
 

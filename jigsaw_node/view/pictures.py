@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..camera import Camera, with_channels
 from ..drawing.canvas import canvas_around, spacings
 from ..drawing.writer import as_colour, to_bytes, value_range
-from ..geometry import principal_plane
+from ..model.camera import Camera, with_channels
+from ..numerics.geometry import principal_plane
+from ..numerics.trees import quick_tree
 from ..pixel_map import PixelMap
-from ..trees import quick_tree
 
 Frames = Sequence[np.ndarray | None]
 

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..export import FORMATS
-from ..export.formats import export
+from ..formats import FORMATS
+from ..formats.export import export
 from ..pixel_map import PixelMap
 from ..wire.subscriber import Preview, Subscriber
 from . import pictures

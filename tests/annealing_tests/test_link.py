@@ -8,7 +8,7 @@ from annealing import grid
 from annealing.cli import main
 from annealing.paper import SQUARE
 from jigsaw_node import PixelMap
-from jigsaw_node.camera import Camera
+from jigsaw_node.model.camera import Camera
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from engine_support import SIZE, calibrated_map, feed, film, learn
 
 from jigsaw_node import Calibrator
-from jigsaw_node.geometry import angles_deg, pixel_grid
+from jigsaw_node.numerics.geometry import angles_deg, pixel_grid
 from jigsaw_node.scoring import neighbours_percent, ray_error_deg
 
 

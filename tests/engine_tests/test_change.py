@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from jigsaw_node import Calibrator, InputError
 from jigsaw_node.errors import ShapeChangedError
-from jigsaw_node.geometry import angles_deg
+from jigsaw_node.numerics.geometry import angles_deg
 from jigsaw_node.scoring import ray_error_deg
 
 

@@ -11,10 +11,10 @@ from llvmlite.binding import get_host_cpu_features
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import rankdata
 
-from jigsaw_node.core import selection
-from jigsaw_node.core.dyads import Dyads, correlate
-from jigsaw_node.core.history import History
-from jigsaw_node.core.samples import Recipe, channel_gains, gather
+from jigsaw_node.layout import selection
+from jigsaw_node.layout.dyads import Dyads, correlate
+from jigsaw_node.layout.history import History
+from jigsaw_node.layout.samples import Recipe, channel_gains, gather
 
 ROUNDING = 0.006  # Samples are held in eight bits.
 
@@ -173,9 +173,9 @@ def test_the_search_finds_nearly_every_best_partner(seed):
 
 PRODUCTS = """
 import numpy as np
-from jigsaw_node.core.dyads import correlate
-from jigsaw_node.core.products import empty_rows
-from jigsaw_node.core.samples import Samples
+from jigsaw_node.layout.dyads import correlate
+from jigsaw_node.numerics.products import empty_rows
+from jigsaw_node.numerics.rows import Samples
 
 rng = np.random.default_rng(0)
 for length, partners in [(64, 1), (192, 9), (512, 24), (1024, 7)]:

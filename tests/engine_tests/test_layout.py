@@ -5,14 +5,14 @@ import pytest
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from jigsaw_node.core.descent import descend, lengths
-from jigsaw_node.core.distances import AbCurve, distances, rank_distance
-from jigsaw_node.core.dyads import Dyads
-from jigsaw_node.core.judge import SOUND, cracks, soundness
-from jigsaw_node.core.pivots import pivot_paths
-from jigsaw_node.core.selection import curve_order
-from jigsaw_node.core.unfold import dyad_graph, unfold
-from jigsaw_node.geometry import pixel_grid
+from jigsaw_node.layout.descent import descend, lengths
+from jigsaw_node.layout.distances import AbCurve, distances, rank_distance
+from jigsaw_node.layout.dyads import Dyads
+from jigsaw_node.layout.pivots import pivot_paths
+from jigsaw_node.layout.quality import SOUND, cracks, soundness
+from jigsaw_node.layout.selection import curve_order
+from jigsaw_node.layout.unfold import dyad_graph, unfold
+from jigsaw_node.numerics.geometry import pixel_grid
 from jigsaw_node.scoring import neighbours_percent, shape_percent
 
 

@@ -6,7 +6,6 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
-from jigsaw_node.geometry import from_equidistant, to_equidistant
 from jigsaw_node.motion.blocks import BLOCK, add_squares
 from jigsaw_node.motion.clip import cut_clips
 from jigsaw_node.motion.fitting import fit_turning
@@ -15,6 +14,7 @@ from jigsaw_node.motion.moving import fit_moving, try_moving
 from jigsaw_node.motion.path import Equations, Path
 from jigsaw_node.motion.tracking import Tracks
 from jigsaw_node.motion.warp import WarpGrid
+from jigsaw_node.numerics.geometry import from_equidistant, to_equidistant
 from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import trajectory
 

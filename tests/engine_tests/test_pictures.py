@@ -8,8 +8,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from jigsaw_node.core.history import History
-from jigsaw_node.geometry import from_equidistant, pixel_grid, to_equidistant
+from jigsaw_node.layout.history import History
 from jigsaw_node.motion.canvas import Canvas, look_up
 from jigsaw_node.motion.flow import FROM_REST, STILL, fit_flow, turn_flows
 from jigsaw_node.motion.foretelling import predict
@@ -18,6 +17,7 @@ from jigsaw_node.motion.painter import Painter
 from jigsaw_node.motion.placing import Witnesses
 from jigsaw_node.motion.sampling import pack, sample
 from jigsaw_node.motion.tracking import track
+from jigsaw_node.numerics.geometry import from_equidistant, pixel_grid, to_equidistant
 
 
 def remembered(frames, **options):

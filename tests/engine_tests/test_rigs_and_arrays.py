@@ -6,7 +6,7 @@ from engine_support import SIZE, feed, film, learn, touches
 from scipy.spatial.transform import Rotation
 
 from jigsaw_node import Calibrator
-from jigsaw_node.geometry import angles_deg
+from jigsaw_node.numerics.geometry import angles_deg
 from jigsaw_node.scoring import neighbours_percent, ray_error_deg, shape_percent
 from jigsaw_node.simulate import Scene, lens_rays
 

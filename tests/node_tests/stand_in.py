@@ -10,9 +10,9 @@ import time
 
 import numpy as np
 
-from jigsaw_node.camera import Camera
+from jigsaw_node.model.camera import Camera
+from jigsaw_node.model.report import Report
 from jigsaw_node.pixel_map import PixelMap
-from jigsaw_node.report import Report
 
 MAPPED_AFTER = 5
 instances = []

@@ -9,7 +9,7 @@ import time
 import cv2
 import numpy as np
 
-from jigsaw_node.camera import Camera
+from jigsaw_node.model.camera import Camera
 from jigsaw_node.pixel_map import PixelMap
 from jigsaw_node.sources.feed import Source
 

@@ -1,1 +1,0 @@
-"""The paper's three processes, on arrays only: correlate, lay out, select dyads."""

@@ -1,0 +1,1 @@
+"""When each process runs, and what is believed."""

@@ -1,0 +1,102 @@
+"""Process 2: gradient-descent MDS (equation 5)."""
+
+import numpy as np
+
+from ..numerics.kernels import kernel
+from ..numerics.threads import over_rows
+
+# The share of its last move that a locator repeats. It carries slow, wide corrections along.
+MOMENTUM = 0.6
+# Locators moved at once: their sums stay in the first-level cache.
+BLOCK = 1024
+
+
+def descend(
+    positions: np.ndarray,
+    partner: np.ndarray,
+    a: np.ndarray,
+    weight: np.ndarray,
+    steps: int,
+    momentum: float = MOMENTUM,
+) -> np.ndarray:
+    """Move every locator `steps` times by the weighted mean of h over its (N, K) dyads."""
+    k = weight / np.maximum(weight.sum(1, keepdims=True), 1e-30)
+    dyads = (
+        np.ascontiguousarray(partner.T, np.uint32),
+        np.ascontiguousarray(a.T, np.float32),
+        np.ascontiguousarray(k.T, np.float32),
+    )
+    now = np.array(positions.T, np.float32, order="C")
+    other = now.copy()
+    for _ in range(steps):
+        over_rows(_step, len(partner), now, *dyads, np.float32(momentum), other)
+        now, other = other, now
+    return now.T.copy()
+
+
+def lengths(positions: np.ndarray, partner: np.ndarray) -> np.ndarray:
+    """(N, K) g: each dyad's length on the map, NaN where an end has no place."""
+    g = np.empty(partner.shape, np.float32)
+    x, partner = (
+        np.ascontiguousarray(positions, np.float32),
+        np.ascontiguousarray(partner, np.int32),
+    )
+    over_rows(_lengths, len(g), x, partner, g)
+    return g
+
+
+@kernel
+def _lengths(start: int, stop: int, x: np.ndarray, partner: np.ndarray, g: np.ndarray) -> None:
+    """Write the float32 g[i, k] from the float32 (N, D) `x`."""
+    for i in range(start, stop):
+        row = g[i]
+        for k in range(len(row)):
+            row[k] = 0
+        for d in range(x.shape[1]):
+            for k in range(len(row)):
+                row[k] += (x[i, d] - x[np.uint32(partner[i, k]), d]) ** 2
+        for k in range(len(row)):
+            row[k] = np.sqrt(row[k])
+
+
+@kernel
+def _step(
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    partner: np.ndarray,
+    a: np.ndarray,
+    k: np.ndarray,
+    momentum: float,
+    moved: np.ndarray,
+) -> None:
+    """`moved` (D, N) holds the positions before `x`, and receives those after it.
+
+    The dyads are (K, N), so that the sums run along the locators. All but `partner` is float32.
+    """
+    apart, pull = np.empty((len(x), BLOCK), np.float32), np.empty(BLOCK, np.float32)
+    for first in range(start, stop, BLOCK):
+        last = min(first + BLOCK, stop)
+        for d in range(len(x)):
+            here, after = x[d, first:last], moved[d, first:last]
+            for n in range(len(here)):
+                after[n] = here[n] + momentum * (here[n] - after[n])
+        for rank in range(len(partner)):
+            other, wanted, share = (
+                partner[rank, first:last],
+                a[rank, first:last],
+                k[rank, first:last],
+            )
+            for d in range(len(x)):
+                here = x[d, first:last]
+                for n in range(len(here)):
+                    apart[d, n] = x[d, other[n]]
+                for n in range(len(here)):
+                    apart[d, n] -= here[n]
+                    pull[n] = (pull[n] if d else np.float32(1e-12)) + apart[d, n] * apart[d, n]
+            for n in range(len(other)):
+                pull[n] = share[n] * (np.float32(1) - wanted[n] / np.sqrt(pull[n]))
+            for d in range(len(x)):
+                after = moved[d, first:last]
+                for n in range(len(after)):
+                    after[n] += pull[n] * apart[d, n]

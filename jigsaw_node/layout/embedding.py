@@ -1,0 +1,256 @@
+"""One sensor's locators: their dyads and their places, stored in the order of the map."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.sparse import csgraph
+from scipy.spatial import KDTree
+
+from ..numerics.rows import Samples
+from . import selection
+from .descent import descend, lengths
+from .distances import distances
+from .dyads import STRONGEST, Dyads, correlate
+from .history import DENSE_SIGNALS, Window
+from .quality import by_halves, soundness
+from .samples import Recipe, channel_gains, gather
+from .unfold import dyad_graph
+
+# With more signals than this, attaching them is most of the work.
+LARGE = 120_000
+# A signal whose best dyad is weaker than this share of its partner's best is noise.
+RELATED = 0.5
+# On a dense sensor, a weaker correlation than this overrules nothing.
+TELLING = 0.5
+# The spacings past which the map contradicts a dyad.
+FAR = 6.0
+# A group that holds less than this share of the locators is not where the map is.
+ISLAND = 0.02
+# Each review seeks better partners for one locator in this many, besides those that need them.
+ROTA = 8
+# When the light changes on a still scene, every pixel correlates with every other. So a far
+# partner overrules the map only if its b is this many times smaller than the neighbours'.
+DECISIVE = 3.0
+# A locator is overruled when the map contradicts more than this share of its strongest dyads.
+OVERRULED = 0.7
+# A map with this share of its locators overruled is past mending. A poll of some tells.
+RUINED, POLLED = 0.3, 200
+# A locator lies among others when more than this share of its near partners are theirs.
+AMONG = 0.4
+# Once this share of the locators has moved, they are put in the map's order again.
+SHUFFLED = 0.01
+
+
+@dataclass
+class Embedding:
+    """Locator n is signal `signals[n]`, at `positions[n]` in any unit, or NaN if unplaced.
+
+    `frames` is how many all the dyads were last sought on.
+    """
+
+    signals: np.ndarray
+    positions: np.ndarray
+    dyads: Dyads
+    recipe: Recipe
+    rng: np.random.Generator
+    frames: int = 0
+
+    @classmethod
+    def believe(
+        cls, window: Window, layout: np.ndarray, half_life: float, rng: np.random.Generator
+    ) -> "Embedding":
+        """A sheet with a given layout, and no dyads until it is reviewed."""
+        signals = selection.curve_order(layout)
+        recipe = Recipe(channel_gains(window, False, rng), False, half_life)
+        dyads = Dyads.empty(gather(window.part(slice(-1, None)), signals, recipe), layout.shape[1])
+        return cls(signals, layout[signals].astype(np.float32), dyads, recipe, rng)
+
+    @property
+    def placed(self) -> np.ndarray:
+        return np.isfinite(self.positions[:, 0])
+
+    def by_signal(self, rows: np.ndarray) -> np.ndarray:
+        """Rows that follow the locators, in the order of the signals."""
+        ordered = np.empty_like(rows)
+        ordered[self.signals] = rows
+        return ordered
+
+    def spacing(self) -> float:
+        """The usual distance between neighbours, in the units of the map."""
+        placed = self.positions[self.placed]
+        # The order follows the map, so its middle is a patch of the map at its full density.
+        patch = placed[max(len(placed) // 2 - 2000, 0) :][:4000]
+        if len(patch) <= STRONGEST:
+            return 1.0
+        return float(np.median(KDTree(patch).query(patch[::4], STRONGEST + 1)[0][:, 1:])) or 1.0
+
+    def soundness(self, window: Window, lenient: bool = False) -> float:
+        """As in `judge`. A `lenient` verdict leaves out locators that have seen nothing lately."""
+        speaking = np.flatnonzero(self._telling(slice(None), 1)) if lenient else None
+        whole = soundness(self.positions, self.dyads.partner, speaking)
+        if window.history.dense:
+            return whole
+        return min(
+            whole,
+            by_halves(self.positions, self.dyads, window, self.signals, self.recipe, self.rng),
+        )
+
+    def doubt(self, spacing: float) -> np.ndarray:
+        """The share of each locator's strongest dyads that the map contradicts."""
+        return _share(self._contradicted(spacing))
+
+    def review(self, window: Window, afresh: bool) -> tuple[float, np.ndarray]:
+        """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
+
+        `afresh` discards what the dyads remember. Returns the share of the locators that were
+        overruled, and every signal that lost its place.
+        """
+        samples = gather(window, self.signals, self.recipe)
+        everyone, spacing = np.arange(len(self.signals)), self.spacing()
+        if afresh:
+            self.dyads.restart(samples)
+            who, self.frames = everyone, len(window)
+        else:
+            self.dyads.sort()
+            due = everyone % ROTA == self.rng.integers(ROTA)
+            who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
+        selection.search_nearby(self.dyads, samples, who, sweeps=1)
+        if afresh:
+            # Where all the dyads are wrong, no locator looks worse than its partners.
+            polled = self.rng.permutation(everyone)[:POLLED]
+            selection.seek(self.dyads, samples, polled, self.placed, self.rng, always=True)
+            wrong = polled[self.doubt(spacing)[polled] > OVERRULED]
+            if len(self._discontent(wrong, samples)) > RUINED * self.placed[polled].sum():
+                return 1.0, self.signals
+        placed = self.placed
+        lost = who[(self.dyads.misfit(who) > selection.MISFIT) | ~placed[who]]
+        selection.seek(self.dyads, samples, lost, placed, self.rng)
+        self.dyads.search(
+            samples, who, selection.reverse_neighbours(self.dyads).take(who, 0), again=True
+        )
+        share, moved = self.mend(spacing, samples)
+        if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
+            self.sort(samples)
+            selection.search_nearby(self.dyads, samples, everyone, sweeps=2)
+        return share, moved
+
+    def mend(self, spacing: float, samples: Samples | None = None) -> tuple[float, np.ndarray]:
+        """Place anew each locator that has no place or a wrong one. Returns as `review` does.
+
+        With `samples`, those that fit their present neighbours well enough are spared.
+        """
+        placed = self.placed
+        contradicted = self._contradicted(spacing)
+        wrong = _share(contradicted) > OVERRULED
+        if contradicted.any():
+            wrong |= self._islands(contradicted) & placed
+        lost = np.flatnonzero(wrong)
+        lost = self._discontent(lost, samples) if samples else lost
+        self.positions[lost] = np.nan
+        self.attach(spacing)
+        return len(lost) / max(int(placed.sum()), 1), self.signals[lost]
+
+    def spread(self, who: np.ndarray) -> np.ndarray:
+        """`who`, and each locator with a place that has several of them among its partners."""
+        chosen = np.zeros(len(self.signals), bool)
+        chosen[who] = True
+        if len(who):
+            chosen |= _share(chosen.take(self.dyads.partner[:, : 2 * STRONGEST])) > AMONG
+        return np.flatnonzero(chosen & self.placed)
+
+    def drop_silent(self) -> None:
+        """Take away the places of signals that are only noise beside their partners."""
+        self.positions[~self._related(slice(None), 1)[:, 0]] = np.nan
+
+    def descend(self, smoothing: int = 0, steps: int = 36, hold: bool = False) -> None:
+        """Process 2, on the dyads that the map does not contradict.
+
+        `smoothing` steps first draw each locator among its partners, which undoes small tangles.
+        `hold` keeps the overall shape as it is.
+        """
+        dims, placed = self.positions.shape[1], self.placed
+        used = np.s_[:, : max(8 * dims, 16) if len(placed) > LARGE else None]
+        a, back = (rows[used] for rows in distances(self.dyads, dims))
+        partner = self.dyads.partner[used]
+        g = lengths(self.positions, partner)
+        unit = np.nanmedian((g / a)[::17])
+        weight = np.where(back < self.dyads.r.shape[1], np.float32(1), np.float32(0.1)) / a**2
+        weight *= (g < unit * (4 * a + 4)) & (self.dyads.r[used] > -1)
+        positions = np.nan_to_num(self.positions)
+        if smoothing:
+            positions = descend(positions, partner, np.zeros_like(a), weight, smoothing, 0)
+            unit = np.median((lengths(positions, partner) / a)[::17][weight[::17] > 0])
+        positions = descend(positions, partner, a * unit, weight, steps)
+        if hold:
+            drift = positions - np.nan_to_num(self.positions)
+            positions -= descend(drift, partner, np.zeros_like(a), weight, steps // 2, 0)
+        self.positions = np.where(placed[:, None], positions, np.float32(np.nan))
+
+    def _contradicted(self, spacing: float) -> np.ndarray:
+        """(N, STRONGEST): telling dyads that are far longer on the map than those around them."""
+        partner = self.dyads.partner[:, :STRONGEST]
+        g = lengths(self.positions, partner)
+        # Spacing varies across a foveated sensor. A stray's own dyads must not vouch for it.
+        shortest = reduce(np.fmin, g.T).take(partner.T[:2])
+        local = np.fmin(np.fmax(*shortest), 4 * spacing).clip(min=spacing)
+        across = len(self.signals) ** (1 / self.positions.shape[1])
+        far = g > (local * np.clip(across / 4, 2.5, FAR))[:, None]
+        who = np.unique(np.flatnonzero(far) // STRONGEST)
+        far[who] &= self._telling(who, STRONGEST) & self._related(who, STRONGEST)
+        return far
+
+    def _discontent(self, who: np.ndarray, samples: Samples) -> np.ndarray:
+        """Those of `who` whose best partner is far better than any that is stored next to them."""
+        if len(self.signals) < DENSE_SIGNALS or not len(who):
+            return who
+        local = correlate(samples, selection.nearby(who, len(self.signals)), who=who).max(1)
+        return who[1 - local >= DECISIVE * (1 - self.dyads.r[who, 0])]
+
+    def _telling(self, who: np.ndarray | slice, count: int) -> np.ndarray:
+        """Among thousands of noisy signals, some always correlate a little."""
+        return self.dyads.r[who, :count] > (TELLING if len(self.signals) >= DENSE_SIGNALS else 0)
+
+    def _islands(self, contradicted: np.ndarray) -> np.ndarray:
+        """Small groups that agree among themselves, but that the map has torn from the rest."""
+        partner, placed = self.dyads.partner[:, :STRONGEST], self.placed
+        kept = ~contradicted & placed.take(partner) & placed[:, None]
+        linked = dyad_graph(partner, np.ones(partner.shape), kept)
+        group = csgraph.connected_components(linked, directed=False)[1]
+        torn = np.bincount(group, _share(contradicted)) > 0
+        return (torn & (np.bincount(group) < ISLAND * len(group)))[group]
+
+    def _related(self, who: np.ndarray | slice, count: int) -> np.ndarray:
+        partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]
+        return r > RELATED * np.maximum(self.dyads.r[:, 0][partner], 0)
+
+    def sort(self, samples: Samples) -> None:
+        """Put the locators, and their `samples`, in the order of the map."""
+        order = selection.curve_order(self.positions)
+        self.signals, self.positions = self.signals[order], self.positions[order]
+        self.dyads = self.dyads.take(order)
+        samples.reorder(order)
+
+    def attach(self, spacing: float, layers: int = 50) -> None:
+        """Put each locator that has no place among its best partners that have one."""
+        placed = self.placed
+        lost = np.flatnonzero(~placed & (self.dyads.r[:, 0] > 0))
+        for _ in range(layers):
+            partner, r = self.dyads.partner[lost, :6], self.dyads.r[lost, :6]
+            sound = placed[partner] & self._related(lost, 6)
+            found = sound.any(1)
+            if not found.any():
+                break
+            sound, r, places = sound[found], r[found], self.positions[partner[found]]
+            first = places[np.arange(len(places)), sound.argmax(1)]
+            sound &= ((places - first[:, None]) ** 2).sum(2) <= (3 * spacing) ** 2
+            weight = sound / (np.float32(1.001) - r) ** 2
+            mean = np.einsum("nk,nkd->nd", weight, np.nan_to_num(places)) / weight.sum(1)[:, None]
+            # Two locators on one spot would never be told which way to part.
+            self.positions[lost[found]] = mean + self.rng.normal(0, 0.01 * spacing, mean.shape)
+            placed[lost[found]], lost = True, lost[~found]
+
+
+def _share(flags: np.ndarray) -> np.ndarray:
+    """The mean of each short row, many times quicker than `mean`."""
+    return flags @ np.full(flags.shape[1], 1 / flags.shape[1], np.float32)

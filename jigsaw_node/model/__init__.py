@@ -1,0 +1,1 @@
+"""What is learned: the map, its file, its cameras and their lenses."""

@@ -1,0 +1,1 @@
+"""Geometry, correlation, compilation and threads. Nothing here knows about sensors."""

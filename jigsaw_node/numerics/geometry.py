@@ -1,0 +1,48 @@
+"""Directions and their flat pictures. Axes: x right, y down, z forward."""
+
+import numpy as np
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors along the last axis, at length 1."""
+    return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+
+
+def angles_deg(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The angle between unit vectors, accurate when it is tiny."""
+    apart, together = (np.linalg.norm(first + sign * second, axis=-1) for sign in (-1, 1))
+    return np.degrees(2 * np.arctan2(apart, together))
+
+
+def procrustes(source: np.ndarray, target: np.ndarray, mirror: bool = False) -> np.ndarray:
+    """The rotation, or with `mirror` any orthogonal matrix, that best takes source to target."""
+    left, _, right = np.linalg.svd(target.T @ source, full_matrices=False)
+    if not mirror and np.linalg.det(left @ right) < 0:
+        left[:, -1] *= -1
+    return left @ right
+
+
+def to_equidistant(rays: np.ndarray) -> np.ndarray:
+    """(..., 3) rays as (..., 2) points whose length is the angle from z, in radians."""
+    across = np.hypot(rays[..., 0], rays[..., 1])
+    return rays[..., :2] * (np.arctan2(across, rays[..., 2]) / np.maximum(across, 1e-12))[..., None]
+
+
+def from_equidistant(points: np.ndarray) -> np.ndarray:
+    """The reverse of `to_equidistant`."""
+    angle = np.hypot(points[..., :1], points[..., 1:])
+    return np.concatenate([points * np.sinc(angle / np.pi), np.cos(angle)], -1)
+
+
+def pixel_grid(size: tuple[int, int]) -> np.ndarray:
+    """(height, width, 2) float (x, y) of each pixel's centre."""
+    return np.stack(np.meshgrid(*(np.arange(side, dtype=float) for side in size)), -1)
+
+
+def principal_plane(points: np.ndarray) -> np.ndarray:
+    """(N, D) points, NaN allowed, as (N, 2): a line lies along x, a solid shows its widest side."""
+    known = points[np.isfinite(points[:, 0])]
+    if points.shape[1] <= 2 or len(known) < 2:
+        return np.pad(points, ((0, 0), (0, 1)))[:, :2]
+    axes = np.linalg.eigh(np.cov(known.T))[1][:, :-3:-1]
+    return points @ (axes * np.sign(axes[abs(axes).argmax(0), [0, 1]]))
