@@ -23,7 +23,7 @@ from jigsaw_node import Calibrator
 from jigsaw_node.numerics.alignment import project
 from jigsaw_node.scoring import neighbours_percent, shape_percent
 from jigsaw_node.simulate import Scene, lens_rays, trajectory
-from jigsaw_node.simulate.optics import Motion
+from jigsaw_node.simulate.movement import MotionKind
 
 Size = tuple[int, int]
 JIGSAW = (sys.executable, "-m", "jigsaw_node")
@@ -53,7 +53,7 @@ class Films:
 
     folder: Path
 
-    def path(self, size: Size, count: int, motion: Motion = "wave") -> Path:
+    def path(self, size: Size, count: int, motion: MotionKind = "wave") -> Path:
         path = self.folder / f"{motion}-{label(size)}-{count}.npy"
         if not path.exists():
             partial, shape = path.with_suffix(".partial"), (count, *size[::-1], 3)

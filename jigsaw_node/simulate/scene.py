@@ -1,18 +1,18 @@
 """Film a generated landscape through any rays, from any pose."""
 
 from collections.abc import Iterator
+from itertools import repeat
 
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from .optics import wander
+from .movement import Movement
 from .painting import paint
 
 NOISE_LEVELS = 2.0  # Standard deviation of a decent webcam's noise, in grey levels.
-WALLS_M = np.array([2.8, 1.4, 2.4], np.float32)  # From the middle of a living room.
-ARM_M = 0.12  # From the wrist to the lens.
-SWAY_M = 0.05  # RMS wander of the wrist along each axis.
+ROOM_M = (2.8, 1.4, 2.4)  # From the middle of a living room to its walls, along x, y and z.
+HALL_M = (5.5, 1.4, 4.5)  # Room enough to walk or drive in.
 READOUT_FRAMES = 0.75  # From the first row to the last.
 
 
@@ -30,28 +30,36 @@ class Scene:
         return self._expose(_sample(self._panorama(rays), directions))
 
     def film(
-        self, rays: np.ndarray, poses: Rotation, handheld: bool = False
+        self,
+        rays: np.ndarray | Iterator[np.ndarray],
+        poses: Rotation,
+        handheld: bool = False,
+        positions: np.ndarray | None = None,
+        walls_m: tuple[float, float, float] = ROOM_M,
     ) -> Iterator[np.ndarray]:
-        """One frame a pose.
+        """One frame a pose, through the same rays or through an iterator's next.
 
-        With `handheld` the scene is painted on the walls of a room and the lens swings about a
-        swaying wrist (parallax), rows are read one after another (rolling shutter), and the gain
-        chases the mean brightness (auto exposure).
+        With (T, 3) `positions` the scene is painted on the walls of a room, so there is parallax.
+        With `handheld` rows are read one after another (rolling shutter), the gain chases the mean
+        brightness (auto exposure), and the positions default to those of a swaying hand.
         """
-        rays = np.asarray(rays, np.float32)
-        if not handheld:
-            yield from (self.photograph(rays, poses[index]) for index in range(len(poses)))
+        if handheld and positions is None:
+            positions = Movement(seed=self._seed).hand(np.arange(len(poses)), poses)
+        lenses = rays if isinstance(rays, Iterator) else repeat(np.asarray(rays, np.float32))
+        if positions is None:
+            yield from (self.photograph(next(lenses), poses[index]) for index in range(len(poses)))
             return
-        panorama, turns = self._panorama(rays), poses.as_matrix().astype(np.float32)
-        rates = np.gradient(turns, axis=0) if len(turns) > 1 else 0 * turns
-        delay = READOUT_FRAMES * np.linspace(-0.5, 0.5, len(rays), dtype=np.float32)[:, None, None]
-        rng = np.random.default_rng([self._seed, 3])  # Every camera of a rig sways alike.
-        wrists = SWAY_M * np.stack([wander(len(turns), (80, 300), rng) for _ in range(3)], 1)
+        matrices = np.dstack([poses.as_matrix(), positions]).astype(np.float32)
+        rates = np.gradient(matrices, axis=0) if len(matrices) > 1 else 0 * matrices
         gain = 1.0
-        for turn, rate, wrist in zip(turns, rates, wrists.astype(np.float32), strict=True):
-            directions = rays @ turn.T + delay * (rays @ rate.T)
-            light = _sample(panorama, _on_walls(wrist + ARM_M * turn[:, 2], directions))
-            gain *= (125 / (gain * float(light.mean()))) ** 0.1
+        for lens, pose, rate in zip(lenses, matrices, rates, strict=False):
+            delays = np.linspace(-0.5, 0.5, len(lens), dtype=np.float32)[:, None, None]
+            row_poses = pose + handheld * READOUT_FRAMES * delays * rate
+            directions = row_poses[:, :, :3] @ lens.transpose(0, 2, 1)
+            seen = _on_walls(row_poses[:, :, 3:], directions, np.array(walls_m, np.float32))
+            light = _sample(self._panorama(lens), seen.transpose(0, 2, 1))
+            if handheld:
+                gain *= (125 / (gain * float(light.mean()))) ** 0.1
             yield self._expose(gain * light)
 
     def _panorama(self, rays: np.ndarray) -> np.ndarray:
@@ -60,6 +68,8 @@ class Scene:
         painting = paint(self._seed)
         height = min(round(np.pi / step), len(painting))
         if height not in self._panoramas:
+            if len(self._panoramas) > 8:  # A zoom passes through hundreds.
+                self._panoramas.clear()
             reduced = cv2.resize(painting, (2 * height, height), interpolation=cv2.INTER_AREA)
             wrapped = cv2.copyMakeBorder(reduced, 0, 0, 1, 1, cv2.BORDER_WRAP)
             self._panoramas[height] = wrapped.astype(np.float32)
@@ -70,11 +80,10 @@ class Scene:
         return np.rint(light.clip(0, 255)).astype(np.uint8)
 
 
-def _on_walls(eye: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Where lines of sight from `eye` meet the room."""
-    nearness = directions / (np.copysign(WALLS_M, directions) - eye)
-    nearest = np.maximum(np.maximum(nearness[..., 0], nearness[..., 1]), nearness[..., 2])
-    return eye + directions / nearest[..., None]
+def _on_walls(eyes: np.ndarray, directions: np.ndarray, walls_m: np.ndarray) -> np.ndarray:
+    """(H, 3, W) points where (H, 3, W) lines of sight from (H, 3, 1) eyes meet the room."""
+    inverse_depths = directions / (np.copysign(walls_m[:, None], directions) - eyes)
+    return eyes + directions / inverse_depths.max(1, keepdims=True)
 
 
 def _sample(panorama: np.ndarray, directions: np.ndarray) -> np.ndarray:
