@@ -15,7 +15,7 @@ from ..drawing.renderer import Renderer
 from ..errors import InputError
 from ..formats import FORMATS
 from ..model.lens import Lens
-from ..model.lens_fit import WITHOUT_K3, fit_lens
+from ..model.lens_fit import CANDIDATES, fit_lens
 from ..pixel_map import PixelMap
 
 NO_TRANSLATION = "Translations between cameras are not estimated."
@@ -120,7 +120,12 @@ def _without_k3(pixel_map: PixelMap, index: int) -> Lens:
         return lens
     assert pixel_map.rays is not None and pixel_map.error_deg is not None
     rays = pixel_map.rays[pixel_map.rows(index)]
-    return fit_lens(pixel_map.cameras[index], rays, pixel_map.error_deg, WITHOUT_K3)
+    return fit_lens(
+        pixel_map.cameras[index],
+        rays,
+        pixel_map.error_deg,
+        tuple(c for c in CANDIDATES if 4 not in c[1] and c[0] == "pinhole"),
+    )
 
 
 def _remap(pixel_map: PixelMap, chosen: list[int]) -> bytes:

@@ -1,38 +1,33 @@
-"""Find the simplest lens that explains a camera's rays."""
+"""Find the simplest lens that explains a camera's rays.
+
+Points of the image plane are complex numbers here, x + iy, which keeps the Jacobians short.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import approx_fprime, least_squares
-from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
 from ..numerics.geometry import angles_deg, from_equidistant, procrustes, unit
 from .camera import Camera
-from .lens import Lens, Model
+from .lens import RADIAL_TERMS, Lens, LensModel
 
-Candidate = tuple[Model, tuple[int, ...]]  # A model, and which of its coefficients are free.
+Candidate = tuple[LensModel, tuple[int, ...]]  # A model, and which of its coefficients are free.
 
-# Simplest first. Spare coefficients follow the map's errors, and p1 and p2 trade against the
-# principal point, so they are freed only when they explain something.
 CANDIDATES: tuple[Candidate, ...] = (
     ("pinhole", (0, 1)),
     ("pinhole", (0, 1, 4)),
     ("fisheye", (0, 1)),
     ("pinhole", (0, 1, 2, 3)),
-    ("pinhole", (0, 1, 2, 3, 4)),
     ("fisheye", (0, 1, 2, 3)),
+    ("pinhole", (0, 1, 2, 3, 4)),
 )
-WITHOUT_K3 = tuple(c for c in CANDIDATES if 4 not in c[1])
 
-SAMPLES = 2000  # Average the rays' own noise down to a tenth of itself, for 12 unknowns.
+SAMPLES = 800  # Average the rays' own noise down to a tenth of itself, for 12 unknowns.
 MIN_SAMPLES = 50  # Several for each unknown.
-PINHOLE_LIMIT_DEG = 78  # Farther from the axis, a pinhole's plane runs away.
-ORDINARY_DEG = 50  # From the axis to a corner.
-SPARE_ERROR = 0.2  # A simpler lens may stray from the best by this share of the map's error.
-CENTRE_SPREAD = 0.03  # Principal points lie about this share of the frame from its middle.
+PINHOLE_LIMIT_DEG = 80  # Farther from the axis, a pinhole's plane runs away.
+CENTRE_SIGMA = 0.03  # Principal points lie about this share of the frame from its middle.
 PATCHES = 20  # A map's errors are smooth, so its rays count as about this many independent ones.
-KEPT = 0.98  # A few misplaced signals say nothing about the lens.
 
 
 def fit_lens(
@@ -45,117 +40,179 @@ def fit_lens(
 
     A lens fits if it is within half a working pixel of the rays, or twice their own error.
     """
-    pixels = camera.source_pixels()
+    samples = _Samples(*sample_rays(camera, rays))
+    assert camera.source_size and camera.working_size
+    rough = samples.robust_fit(camera.source_size)
+    pixel_deg = np.degrees(rough.size[0] / camera.working_size[0] / rough.focal[0])
+    allowed_deg = min(max(pixel_deg / 2, 2 * error_deg), samples.spread_deg / 4)
+    weights = samples.weights(rough)
+    widest_deg = np.degrees(np.arccos((samples.rays @ rough.rotation)[weights > 0.3, 2].min()))
+
+    # A more complex lens must explain something. p1 and p2 trade against the principal point, so
+    # they must explain a fifth of the error, and a fisheye, which fewer tools take, a twentieth
+    # of it. A radial term need only stand out from the residual: without it fx and fy are biased.
+    floor_deg = np.degrees(0.02 / rough.focal[0])
+    tangential_cost = max(error_deg / 5, floor_deg) ** 2
+    term_cost = max(min(error_deg / 5, rough.residual_deg), floor_deg) ** 2
+    fisheye_cost = max(tangential_cost / 16, 2 * term_cost)
+    best, least_cost, least_deg = None, np.inf, np.inf
+    for model, free in candidates:
+        radial = len(set(free) & set(RADIAL_TERMS[model]))
+        cost = term_cost * (radial > 2) + tangential_cost * (radial < len(free))
+        cost += fisheye_cost * (model == "fisheye")
+        if cost >= least_cost or (model == "pinhole" and widest_deg > PINHOLE_LIMIT_DEG):
+            continue
+        lens = samples.fit(rough, model, free, weights)
+        least_deg = min(least_deg, lens.residual_deg)
+        cost += lens.residual_deg**2 + (0 if lens.reaches_corners() else allowed_deg**2)
+        if lens.residual_deg < allowed_deg and cost < least_cost:
+            best, least_cost = lens, cost
+    if best is None:
+        models = " or ".join(dict.fromkeys(model for model, _ in candidates))
+        why = (
+            f"the best misses its rays by {least_deg:.2g} degrees, and {allowed_deg:.2g} is allowed"
+            " (its pixels may be out of order or mirrored)"
+            if least_deg < np.inf
+            else f"it sees {widest_deg:.0f} degrees off its axis"
+        )
+        raise InputError(
+            f"no {models} lens fits {camera.name}: {why}; the remap and csv formats need no lens"
+        )
+    return best
+
+
+def sample_rays(camera: Camera, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(n, 2) pixels of the full frame and their (n, 3) rays: always the same ones of a camera."""
+    if camera.source_size is None or camera.working_size is None:
+        raise InputError(f"{camera.name} is a list of signals, not an image")
     known = np.flatnonzero(np.isfinite(rays[:, 0]))
     if len(known) < MIN_SAMPLES:
         raise InputError(
             f"only {len(known)} pixels of {camera.name} are placed: too few for a lens"
         )
     chosen = np.random.default_rng(0).choice(known, min(SAMPLES, len(known)), replace=False)
-    samples = _Samples(pixels[chosen], unit(rays[chosen].astype(float)), error_deg)
-
-    rough, weights = samples.robust_fit(samples.first_guess(camera))
-    widest_deg = np.degrees(np.arccos((samples.rays @ rough.rotation)[weights > 0.3, 2].min()))
-    lenses = [
-        samples.fit(_undistorted(rough, model), free, weights)
-        for model, free in candidates
-        if model == "fisheye" or widest_deg < PINHOLE_LIMIT_DEG
-    ]
-    assert camera.working_size
-    pixel_deg = np.degrees(rough.size[0] / camera.working_size[0] / rough.focal[0])
-    allowed_deg = min(max(pixel_deg / 2, 2 * error_deg), samples.spread_deg / 4)
-    fitting = [lens for lens in lenses if lens.residual_deg < allowed_deg]
-    if not fitting:
-        raise InputError(
-            f"no pinhole or fisheye lens fits {camera.name}: the best misses its rays by"
-            f" {min(lens.residual_deg for lens in lenses):.2g} degrees, and {allowed_deg:.2g} is"
-            " allowed (its pixels may be out of order or mirrored); the remap and csv formats"
-            " need no lens"
-        )
-    fitting = [lens for lens in fitting if lens.reaches_corners()] or fitting
-    # More tools take a pinhole, so an ordinary lens is called a fisheye only for a clear gain.
-    if widest_deg < ORDINARY_DEG:
-        rivals = _nearly_best(fitting, max(error_deg / 2, 0.1 * pixel_deg))
-        fitting = [lens for lens in rivals if lens.model == "pinhole"] or fitting
-    return _nearly_best(fitting, max(SPARE_ERROR * error_deg, 0.01 * pixel_deg))[0]
+    cells = np.stack(np.divmod(chosen, camera.working_size[0])[::-1], 1)
+    pixels = (cells + 0.5) * np.divide(camera.source_size, camera.working_size) - 0.5
+    return pixels, unit(rays[chosen].astype(float))
 
 
-def _nearly_best(lenses: list[Lens], spare_deg: float) -> list[Lens]:
-    """Those within `spare_deg` of the best. Independent misses add as squares."""
-    enough_deg = np.hypot(min(lens.residual_deg for lens in lenses), spare_deg)
-    return [lens for lens in lenses if lens.residual_deg <= enough_deg]
+def mean_residual(residuals: np.ndarray) -> float:
+    """The mean without the worst 2%: a few misplaced signals say nothing about the lens."""
+    return float(np.sort(residuals)[: len(residuals) * 49 // 50].mean())
 
 
 @dataclass(frozen=True)
 class _Samples:
-    """(n, 2) pixels of the full frame, their (n, 3) rays, and the rays' expected error."""
+    """(n, 2) pixels of the full frame and their (n, 3) rays."""
 
     pixels: np.ndarray
     rays: np.ndarray
-    error_deg: float
 
     @property
     def spread_deg(self) -> float:
         """The median angle from the middle. A lens that misses by as much explains nothing."""
         return float(np.median(angles_deg(self.rays, unit(self.rays.mean(0) + 1e-12))))
 
-    def first_guess(self, camera: Camera) -> Lens:
-        """A centred, equidistant lens that spreads the pixels as widely as the rays are spread."""
-        assert camera.source_size
+    def robust_fit(self, size: tuple[int, int]) -> Lens:
+        """A lens flexible enough to tell stray rays from the rest, from a centred, ideal start."""
         spread = np.median(np.linalg.norm(self.pixels - self.pixels.mean(0), axis=1))
         focal = np.full(2, spread / max(np.radians(self.spread_deg), 1e-6))
-        centre = (np.array(camera.source_size) - 1) / 2
+        centre = (np.array(size) - 1) / 2
         rotation = procrustes(from_equidistant((self.pixels - centre) / focal), self.rays)
-        return Lens("fisheye", camera.source_size, focal, centre, np.zeros(4), rotation)
+        lens = Lens("fisheye", size, focal, centre, np.zeros(4), rotation)
+        for terms in (0, 1, 2, 2, 3, 3):
+            lens = self._step(lens, tuple(range(terms)), self.weights(lens))[0]
+        return self._scored(lens)
 
-    def robust_fit(self, lens: Lens) -> tuple[Lens, np.ndarray]:
-        """A lens flexible enough to tell stray rays from the rest, and each ray's weight."""
-        for _ in range(3):
-            lens = self.fit(lens, (0, 1), self._weights(lens), steps=4)
-        return lens, self._weights(lens)
-
-    def fit(self, start: Lens, free: tuple[int, ...], weights: np.ndarray, steps: int = 12) -> Lens:
-        """Weighted least squares over rotation, focal lengths, centre and `free` coefficients."""
-        # Through a narrow lens, a shift of the centre looks just like a turn of the camera.
-        error = np.radians(self.error_deg) * start.focal * np.sqrt(len(weights) / PATCHES)
-        pull, middle = error / (CENTRE_SPREAD * max(start.size)), (np.array(start.size) - 1) / 2
-
-        def changed(by: np.ndarray) -> Lens:
-            distortion = start.distortion.copy()
-            distortion[list(free)] += by[7:]
-            return replace(
-                start,
-                rotation=start.rotation @ Rotation.from_rotvec(by[:3]).as_matrix(),
-                focal=start.focal * np.exp(by[3:5].clip(-5, 5)),
-                centre=start.centre + start.focal * by[5:7],
-                distortion=distortion,
-            )
-
-        def misses(by: np.ndarray) -> np.ndarray:
-            lens = changed(by)
-            return np.append(weights[:, None] * self._misses(lens), pull * (lens.centre - middle))
-
-        found = least_squares(
-            misses,
-            np.zeros(7 + len(free)),
-            lambda by: approx_fprime(by, misses, 1e-7),
-            method="lm",
-            x_scale="jac",
-            ftol=1e-4,
-            max_nfev=steps,
-        )
-        lens = changed(found.x)
-        miss_deg = np.sort(angles_deg(lens.unproject(self.pixels), self.rays @ lens.rotation))
-        return replace(lens, residual_deg=float(miss_deg[: int(KEPT * len(miss_deg))].mean()))
-
-    def _misses(self, lens: Lens) -> np.ndarray:
-        return lens.project(self.rays @ lens.rotation) - self.pixels
-
-    def _weights(self, lens: Lens) -> np.ndarray:
+    def weights(self, lens: Lens) -> np.ndarray:
         """Cauchy's. The floor keeps the corners, which a rough lens misses most, in the fit."""
-        miss = np.linalg.norm(self._misses(lens), axis=1)
-        return 1 / np.hypot(1, miss / max(3 * np.median(miss), 0.002 * lens.size[0]))
+        residuals = np.hypot(*(lens.project(self.rays @ lens.rotation) - self.pixels).T)
+        return 1 / np.hypot(1, residuals / max(3 * np.median(residuals), 0.002 * lens.size[0]))
+
+    def fit(
+        self, start: Lens, model: LensModel, free: tuple[int, ...], weights: np.ndarray
+    ) -> Lens:
+        """Weighted least squares over rotation, focal lengths, centre and `free` coefficients."""
+        lens = replace(start, model=model, distortion=np.zeros(4 if model == "fisheye" else 5))
+        lens = self._step(lens, free, weights, only_distortion=True)[0]
+        for _ in range(8):
+            lens, converged = self._step(lens, free, weights)
+            if converged:
+                break
+        return self._scored(lens)
+
+    def _scored(self, lens: Lens) -> Lens:
+        residuals = angles_deg(lens.unproject(self.pixels), self.rays @ lens.rotation)
+        return replace(lens, residual_deg=mean_residual(residuals))
+
+    def _step(
+        self, lens: Lens, free: tuple[int, ...], weights: np.ndarray, only_distortion: bool = False
+    ) -> tuple[Lens, bool]:
+        """One step of Gauss-Newton, and whether there was next to nothing left to gain."""
+        residuals, jacobian = _linearise(lens, free, self.rays @ lens.rotation, self.pixels)
+        residuals, jacobian = (residuals * weights).view(float), (jacobian * weights).view(float)
+        if only_distortion:
+            jacobian[:7] = 0
+        normal, gradient, cost = jacobian @ jacobian.T, jacobian @ residuals, residuals @ residuals
+
+        # Through a narrow lens, a shift of the centre looks just like a rotation. The prior is as
+        # strong as the residuals are large, so it leaves the centre of exact rays where it is.
+        if not only_distortion:
+            prior = cost / (2 * PATCHES) * (lens.focal / (CENTRE_SIGMA * max(lens.size))) ** 2
+            normal[[5, 6], [5, 6]] += prior
+            gradient[5:7] += prior * (lens.centre - (np.array(lens.size) - 1) / 2) / lens.focal
+        damping = np.diag(1e-12 * normal.diagonal() + 1e-100)
+        step = -np.linalg.solve(normal + damping, gradient)
+        converged = -step @ gradient < 0.01 * cost + 1e-12
+        step /= max(1, 2 * abs(step[:7]).max())
+
+        distortion = lens.distortion.copy()
+        distortion[list(free)] += step[7:]
+        skew = np.cross(np.eye(3), step[:3] / 2)  # Cayley's rotation.
+        return replace(
+            lens,
+            rotation=lens.rotation @ np.linalg.solve(np.eye(3) - skew, np.eye(3) + skew),
+            focal=lens.focal * np.exp(step[3:5]),
+            centre=lens.centre + lens.focal * step[5:7],
+            distortion=distortion,
+        ), converged
 
 
-def _undistorted(lens: Lens, model: Model) -> Lens:
-    return replace(lens, model=model, distortion=np.zeros(4 if model == "fisheye" else 5))
+def _linearise(
+    lens: Lens, free: tuple[int, ...], rays: np.ndarray, pixels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(n,) complex residuals in focal lengths, and their (7 + free, n) derivatives.
+
+    The unknowns are a rotation of the camera, the logarithms of fx and fy, the centre in focal
+    lengths, and the `free` coefficients. `rays` are in the camera's axes.
+    """
+    across, cosine = rays[:, 0] + 1j * rays[:, 1] + 1e-12, rays[:, 2]
+    sine = abs(across)
+    outward = across / sine
+    if lens.model == "fisheye":
+        radius, slope = np.arctan2(sine, cosine), np.ones_like(sine)
+    else:
+        depth = np.maximum(cosine, 0.01)
+        radius, slope = sine / depth, 1 / depth**2
+    ideal, squared = radius * outward, radius**2
+    polar = np.array([outward.imag, -outward.real, 0 * sine])
+    azimuthal = np.array([cosine * outward.real, cosine * outward.imag, -sine])
+    d_ideal = outward * (slope * polar + 1j * radius / sine * azimuthal)
+    d_squared = 2 * radius * slope * polar
+
+    by_term, gain, d_gain, power = {}, 1.0, 0.0, 1.0
+    for order, term in enumerate(RADIAL_TERMS[lens.model][: len(free) + 1], 1):
+        d_gain = d_gain + order * lens.distortion[term] * power
+        power = power * squared
+        gain, by_term[term] = gain + lens.distortion[term] * power, ideal * power
+    distorted, d_distorted = ideal * gain, d_ideal * gain + ideal * d_gain * d_squared
+    if lens.model == "pinhole" and 2 in free:
+        tangential = complex(lens.distortion[3], lens.distortion[2])
+        by_term |= {2: 1j * (2 * squared - ideal**2), 3: 2 * squared + ideal**2}
+        distorted += 2 * squared * tangential + ideal**2 * tangential.conjugate()
+        d_distorted += 2 * (d_squared * tangential + ideal * d_ideal * tangential.conjugate())
+
+    seen = ((pixels - lens.centre) / lens.focal).view(complex)[:, 0]
+    one = np.ones_like(seen)
+    rows = [*d_distorted, seen.real, 1j * seen.imag, one, 1j * one, *(by_term[i] for i in free)]
+    return distorted - seen, np.array(rows)

@@ -4,15 +4,12 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from .camera import MAX_SIGNALS, Camera
-
-if TYPE_CHECKING:
-    from .signal_map import SignalMap
 
 FORMAT = 1
 STATES = ("learning", "mapped", "calibrated")
@@ -36,39 +33,35 @@ _NUMBERS: dict[str, tuple[str | int, ...]] = {
     "imu_delay_s": (),
     "imu_bias": (3,),
 }
+_TYPES: dict[type, tuple[str, ...]] = {
+    np.str_: ("state", "advice", "camera_names", "camera_states", "lens_models", "signal_names"),
+    np.bool_: ("valid", "camera_related", "metric"),
+    np.int64: (
+        *("format", "frames", "epoch", "motor_ids"),
+        *("camera_signals", "source_sizes", "working_sizes"),
+    ),
+    np.float32: ("positions", "rays", "ray_errors_deg", "doubt", "motor_positions"),
+    np.float64: ("error_deg", "camera_rotations", *(k for k in _NUMBERS if k != "ray_errors_deg")),
+}
 
 
-def encode(pixel_map: "SignalMap") -> dict[str, np.ndarray]:
-    """The arrays of a map. What it lacks is left out, and a list's size is (0, 0)."""
-    cameras = pixel_map.cameras
-    fields: dict[str, tuple[Any, type]] = {
-        "format": (FORMAT, np.int64),
-        "state": (pixel_map.state, np.str_),
-        "valid": (pixel_map.valid, np.bool_),
-        "positions": (pixel_map.positions, np.float32),
-        "rays": (pixel_map.rays, np.float32),
-        "error_deg": (pixel_map.error_deg, np.float64),
-        "doubt": (pixel_map.doubt, np.float32),
-        "frames": (pixel_map.frames, np.int64),
-        "epoch": (pixel_map.epoch, np.int64),
-        "camera_names": ([camera.name for camera in cameras], np.str_),
-        "camera_signals": ([camera.signals for camera in cameras], np.int64),
-        "source_sizes": ([camera.source_size or (0, 0) for camera in cameras], np.int64),
-        "working_sizes": ([camera.working_size or (0, 0) for camera in cameras], np.int64),
-        "camera_related": (pixel_map.camera_related, np.bool_),
-        "motor_ids": (pixel_map.motor_ids, np.int64),
-        "motor_positions": (pixel_map.motor_positions, np.float32),
-        "signal_names": (pixel_map.signal_names, np.str_),
-        "advice": (pixel_map.advice, np.str_),
-        "camera_states": (pixel_map.camera_states, np.str_),
-        "lens_models": (pixel_map.lens_models, np.str_),
-        "metric": (pixel_map.metric, np.bool_),
+def encode(fields: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The arrays of a map's fields. What it lacks is left out, and a list's size is (0, 0)."""
+    cameras = fields["cameras"]
+    values = {
+        **fields,
+        "format": FORMAT,
+        "camera_names": [camera.name for camera in cameras],
+        "camera_signals": [camera.signals for camera in cameras],
+        "source_sizes": [camera.source_size or (0, 0) for camera in cameras],
+        "working_sizes": [camera.working_size or (0, 0) for camera in cameras],
     }
-    for key, shape in _NUMBERS.items():
-        fields[key] = getattr(pixel_map, key), np.float32 if "N" in shape else np.float64
-    if len(cameras) > 1 and pixel_map.rays is not None:
-        fields["camera_rotations"] = (pixel_map.camera_rotations, np.float64)
-    return {key: np.asarray(*field) for key, field in fields.items() if field[0] is not None}
+    return {
+        key: np.asarray(values[key], dtype)
+        for dtype, keys in _TYPES.items()
+        for key in keys
+        if values.get(key) is not None
+    }
 
 
 def decode(arrays: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,7 +99,9 @@ def decode(arrays: Mapping[str, Any]) -> dict[str, Any]:
         fields.update(motor_ids=ids, motor_positions=_rows(arrays, "motor_positions", placed, dims))
     if "signal_names" in arrays:
         fields["signal_names"] = tuple(_take(arrays, "signal_names", "text", len(valid)).tolist())
-    return fields | _calibration(arrays, len(valid), len(fields["cameras"]))
+    fields |= _calibration(arrays, len(valid), len(fields["cameras"]))
+    _check_lenses(fields)
+    return fields
 
 
 def _calibration(arrays: Mapping[str, Any], signals: int, cameras: int) -> dict[str, Any]:
@@ -116,6 +111,12 @@ def _calibration(arrays: Mapping[str, Any], signals: int, cameras: int) -> dict[
             sizes = [{"N": signals, "K": cameras}[n] if isinstance(n, str) else n for n in shape]
             value = _take(arrays, key, "numbers", *sizes)
             fields[key] = _floats(value) if "N" in shape else value.astype(float)[()]
+            if key.endswith(("_deg", "_sigmas")):
+                _require(not np.any(value < 0), key, "is negative")
+            if not key.endswith("_sigmas"):
+                _require(not np.isinf(value).any(), key, "is infinite")
+    if "imu_rotation" in fields:
+        _require(is_rotation(fields["imu_rotation"]), "imu_rotation", "is not a rotation")
     for key, allowed in (("camera_states", STATES), ("lens_models", ("pinhole", "fisheye", ""))):
         if key in arrays:
             fields[key] = tuple(_take(arrays, key, "text", cameras).tolist())
@@ -124,6 +125,29 @@ def _calibration(arrays: Mapping[str, Any], signals: int, cameras: int) -> dict[
         if key in arrays:
             fields[key] = _take(arrays, key, kind).item()
     return fields
+
+
+def _check_lenses(fields: Mapping[str, Any]) -> None:
+    """A camera that names a model has every number of its lens."""
+    for index, model in enumerate(fields.get("lens_models", ())):
+        if not model:
+            continue
+        _require(fields["cameras"][index].source_size, "lens_models", "gives a list a lens")
+        for key in ("lens_intrinsics", "lens_distortions", "lens_rotations", "lens_residuals_deg"):
+            _require(key in fields, key, "is missing")
+            _require(np.all(abs(fields[key][index]) < 1e30), key, "is not finite")
+        focal, rotation = fields["lens_intrinsics"][index, :2], fields["lens_rotations"][index]
+        _require(focal.min() > 0, "lens_intrinsics", "has a focal length that is not positive")
+        _require(is_rotation(rotation), "lens_rotations", "is not a rotation")
+
+
+def is_rotation(matrix: np.ndarray) -> bool:
+    """Whether a (3, 3) matrix is one, to the three decimals that a person may have typed."""
+    return bool(
+        np.all(abs(matrix) < 2)
+        and np.allclose(matrix @ matrix.T, np.eye(3), atol=0.005)
+        and np.linalg.det(matrix) > 0
+    )
 
 
 def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
 from ..errors import InputError
+from ..numerics.alignment import project
 from . import map_format
 from .atomic import replacing
 from .camera import Camera
-
-if TYPE_CHECKING:
-    from .lens import Lens
+from .lens import Lens, LensModel
+from .lens_fit import fit_lens
 
 State = Literal["learning", "mapped", "calibrated"]
 
@@ -94,7 +94,10 @@ class SignalMap:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """The keys of the file and of the message. Single values have no axes."""
-        return map_format.encode(self)
+        fields = dict(vars(self))
+        if len(self.cameras) > 1 and self.rays is not None:
+            fields["camera_rotations"] = self.camera_rotations
+        return map_format.encode(fields)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
@@ -123,22 +126,21 @@ class SignalMap:
         start = sum(earlier.signals for earlier in self.cameras[:camera])
         return slice(start, start + self.cameras[camera].signals)
 
-    def lens(self, camera: int = 0) -> "Lens":
-        """The simplest OpenCV lens that fits a camera's rays, or `InputError` with the reason."""
-        rows, name = self.rows(camera), self.cameras[camera].name
-        if self.rays is None or self.error_deg is None:
-            raise InputError(
-                f"the map is {self.state}, not calibrated, so its field of view is unknown:"
-                " pan, tilt and roll the camera for longer, aimed at something far away"
-            )
-        if self.camera_related is not None and not self.camera_related[camera]:
-            raise InputError(f"camera {camera}, {name}, cannot be related to the others yet")
-        if camera not in self._lenses:
-            from .lens_fit import fit_lens
+    def is_related(self, camera: int) -> bool:
+        """Whether a camera's orientation in the map's axes is known."""
+        return self.camera_related is None or bool(self.camera_related[camera])
 
+    def camera_error_deg(self, camera: int) -> float | None:
+        """A camera's own expected error, or else the map's."""
+        if self.camera_errors_deg is not None and np.isfinite(self.camera_errors_deg[camera]):
+            return float(self.camera_errors_deg[camera])
+        return self.error_deg
+
+    def lens(self, camera: int = 0) -> Lens:
+        """The simplest OpenCV lens that fits a camera's rays, or `InputError` with the reason."""
+        if camera not in self._lenses:
             try:
-                found = fit_lens(self.cameras[camera], self.rays[rows], self.error_deg)
-                self._lenses[camera] = found
+                self._lenses[camera] = self._find_lens(camera)
             except InputError as error:
                 self._lenses[camera] = str(error)
         lens = self._lenses[camera]
@@ -147,14 +149,27 @@ class SignalMap:
         return lens
 
     @cached_property
+    def fov_deg(self) -> tuple[float, float] | None:
+        """The first camera's field of view, across and down. None until it is calibrated."""
+        with suppress(InputError):
+            return self.lens().fov_deg
+        rows = self.rows(0)
+        if self.rays is None or not self.valid[rows].any():
+            return None
+        # Quantiles pass over stray rays, and the division restores what they cut from the rest.
+        low, high = np.quantile(project(self.rays[rows][self.valid[rows]]), [0.005, 0.995], axis=0)
+        across, down = np.degrees((high - low) / 0.99).tolist()
+        return across, down
+
+    @cached_property
     def camera_rotations(self) -> np.ndarray:
         """(K, 3, 3): each takes a ray from its camera's axes to the rig's.
 
-        The rig's axes are those of the first camera that has a `lens`, and a camera without one
-        is NaN. Translations are not estimated.
+        The rig's axes are those of the first camera that has a `lens`. A camera that has none, or
+        that is not related to the others, is NaN.
         """
         rotations = np.full((len(self.cameras), 3, 3), np.nan)
-        for camera in range(len(self.cameras)):
+        for camera in filter(self.is_related, range(len(self.cameras))):
             with suppress(InputError):
                 rotations[camera] = self.lens(camera).rotation
         return rotations[np.isfinite(rotations[:, 0, 0]).argmax()].T @ rotations
@@ -183,6 +198,32 @@ class SignalMap:
         return int(self.motor_ids[misses.argmin()])
 
     @cached_property
-    def _lenses(self) -> dict[int, "Lens | str"]:
+    def _lenses(self) -> dict[int, Lens | str]:
         """Each camera's lens, or why it has none."""
         return {}
+
+    def _find_lens(self, index: int) -> Lens:
+        rows, camera = self.rows(index), self.cameras[index]
+        if self.lens_models and (model := self.lens_models[index]):
+            assert self.lens_intrinsics is not None and self.lens_distortions is not None
+            assert self.lens_rotations is not None and self.lens_residuals_deg is not None
+            assert camera.source_size
+            return Lens(
+                cast(LensModel, model),
+                camera.source_size,
+                self.lens_intrinsics[index, :2],
+                self.lens_intrinsics[index, 2:],
+                self.lens_distortions[index, : 4 if model == "fisheye" else 5],
+                self.lens_rotations[index],
+                float(self.lens_residuals_deg[index]),
+            )
+        if self.rays is None:
+            which = "the map" if len(self.cameras) == 1 else f"the map of {camera.name}'s rig"
+            advice = self.advice or "move the camera for longer, turning it about every axis"
+            raise InputError(
+                f"{which} is {self.state}, not calibrated, so its field of view is unknown:"
+                f" {advice}"
+            )
+        if not self.is_related(index):
+            raise InputError(f"camera {index}, {camera.name}, cannot be related to the others yet")
+        return fit_lens(camera, self.rays[rows], self.camera_error_deg(index) or 0.0)

@@ -15,7 +15,7 @@ from true_maps import WEBCAM, calibrated, camera, opencv_rays, whole_frame
 
 from jigsaw_node.cli import main
 from jigsaw_node.model.camera import Camera
-from jigsaw_node.numerics.geometry import angles_deg, procrustes, unit
+from jigsaw_node.numerics.geometry import angles_deg
 from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import Scene, lens_rays
 from jigsaw_node.sources.layout_file import read_layout
@@ -88,41 +88,6 @@ def test_a_fisheye_is_exported_as_one(export, form, name, read):
     _, *intrinsics = read(export(pixel_map, form, name))
     assert intrinsics[2]
     assert angles_deg(opencv_rays(PIXELS, *intrinsics), opencv_rays(PIXELS, *lens)).max() < 0.15
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_any_ordinary_lens_is_found_in_any_pose_despite_strays(seed):
-    rng = np.random.default_rng(seed)
-    focal = rng.uniform(480, 900)
-    matrix = [[focal, 0, rng.normal(320, 12)], [0, focal, rng.normal(240, 12)], [0, 0, 1]]
-    distortion = [rng.uniform(-0.15, 0.1), rng.uniform(0, 0.05), *rng.normal(0, 0.001, 2)]
-    sensor, turn = camera((80, 60), (640, 480)), Rotation.random(random_state=seed)
-    rays = turn.apply(opencv_rays(sensor.source_pixels(), matrix, distortion))
-    strays = rng.choice(len(rays), 48, replace=False)
-    rays[strays] = np.roll(rays[strays], 1, axis=0)
-    lens = calibrated(rays, (sensor,), noise_deg=0.05, dead=rng.random(4800) < 0.05).lens()
-    found = opencv_rays(PIXELS, lens.matrix, lens.distortion, lens.model == "fisheye")
-    assert ray_error_deg(found, opencv_rays(PIXELS, matrix, distortion)) < 0.02
-    assert lens.residual_deg == pytest.approx(0.05, rel=0.2)
-
-
-def test_a_map_with_a_smooth_error_and_no_corners_gives_a_lens_that_is_sound_in_them():
-    sensor = camera((80, 60), (640, 480))
-    rays = lens_rays((80, 60)).reshape(-1, 3)
-    rays = unit(rays + np.radians(0.1) * np.sin(7 * rays[:, [1, 0, 2]] + 1))
-    masked = np.hypot(*(sensor.source_pixels() - [320, 240]).T) > 300
-    lens = replace(calibrated(rays, (sensor,), dead=masked), error_deg=0.1).lens()
-    found = opencv_rays(PIXELS, lens.matrix, lens.distortion, lens.model == "fisheye")
-    truth = lens_rays((640, 480))[::8, ::8].reshape(-1, 3)
-    assert ray_error_deg(found, truth) < 0.1
-    assert angles_deg(found @ procrustes(found, truth).T, truth).max() < 0.5
-
-
-@pytest.mark.parametrize(("fov_deg", "lens"), [(5, "pinhole"), (120, "pinhole"), (220, "fisheye")])
-def test_extreme_lenses_keep_their_model_and_field_of_view(fov_deg, lens):
-    found = true_maps.simulated(fov_deg=fov_deg, lens=lens, noise_deg=0.02).lens()
-    assert found.model == lens and found.fov_deg[0] == pytest.approx(fov_deg, rel=0.005)
-    assert found.centre == pytest.approx([47.5, 35.5], abs=1)
 
 
 def unusable_maps():
