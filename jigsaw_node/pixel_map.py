@@ -30,6 +30,7 @@ class PixelMap(SignalMap):
             frames: One frame, or a list with one for each camera, at the full or working size.
             view: `flat` is the map as it lies. `pinhole` and `equirectangular` need a calibrated
                 map, for which the default is `pinhole` unless a rig or a list is too wide for it.
+                `rectified` is a stereo pair's two pictures side by side.
             size: (width, height) of the picture. By default about as fine as the input.
         """
         key = (view, size and (size[0], size[1]))

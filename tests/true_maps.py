@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from jigsaw_node import PixelMap
 from jigsaw_node.model.camera import Camera
+from jigsaw_node.model.lens_keys import with_lenses
 from jigsaw_node.numerics.geometry import pixel_grid, to_equidistant, unit
 from jigsaw_node.simulate import lens_rays
 
@@ -63,3 +64,38 @@ def webcam(working=(160, 120), **options):
 
 def whole_frame(size, step=8):
     return pixel_grid(size)[::step, ::step].reshape(-1, 2)
+
+
+def with_stored_lenses(pixel_map, sigmas=(0.5, 0.6, 0.7, 0.8)):
+    """As the engine publishes it: with the lens keys, and in the first camera's axes."""
+    indices = range(len(pixel_map.cameras))
+    rays = [pixel_map.rays[pixel_map.rows(index)] for index in indices]
+    return with_lenses(pixel_map, rays, [pixel_map.error_deg] * len(rays), [sigmas] * len(rays))
+
+
+def stereo(size=(96, 72), position=(0.12, 0.003, -0.004), mount=(2, -1, 1.5), fisheye=False):
+    """A metric pair of unlike, distorted lenses, with a delay between them and an IMU."""
+    sensors, rays = (camera(size, name="left"), camera(size, name="right")), []
+    rotations = Rotation.from_euler("YXZ", [(0, 0, 0), mount], degrees=True).as_matrix()
+    for index, sensor in enumerate(sensors):
+        focal = size[0] * (0.5 if fisheye else 0.8) * (1 + 0.02 * index)
+        matrix = [[focal, 0, size[0] * (0.49 + 0.02 * index)], [0, focal, size[1] / 2], [0, 0, 1]]
+        distortion = [0.05, -0.01, 0, 0] if fisheye else [-0.15, 0.04, 0, 0]
+        own = opencv_rays(sensor.source_pixels(), matrix, distortion, fisheye)
+        rays.append(own @ rotations[index].T)
+    rays = np.concatenate(rays, dtype=np.float32)
+    return with_stored_lenses(
+        PixelMap(
+            "calibrated",
+            np.ones(len(rays), bool),
+            to_equidistant(rays),
+            sensors,
+            rays=rays,
+            error_deg=0.02,
+            camera_positions=np.array([(0, 0, 0), position], float),
+            metric=True,
+            camera_delays_s=np.array([0, 0.004]),
+            imu_rotation=Rotation.from_euler("xz", [90, 30], degrees=True).as_matrix(),
+            imu_delay_s=0.01,
+        )
+    )

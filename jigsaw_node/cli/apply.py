@@ -81,5 +81,7 @@ def run(args: argparse.Namespace) -> int:
     if pixel_map.state == "learning":
         print("jigsaw: the map is still learning, so the picture is not right", file=sys.stderr)
     frames = f"{count:,} frames" if count > 1 else "1 frame"
-    print(f"Wrote {frames} to {args.out}: {renderer.canvas.view} view of a {pixel_map.state} map.")
+    print(
+        f"Wrote {frames} to {args.out}: {renderer.viewport.view} view of a {pixel_map.state} map."
+    )
     return 0

@@ -7,17 +7,19 @@ from typing import Any
 
 from ..formats import FORMATS
 from ..model.atomic import replacing
-from .options import check_writable, whole
+from .options import check_writable, positive, whole
 
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "export",
-        help="write a calibration for ROS, OpenCV or Kalibr, remap tables or CSV",
+        help="write a calibration for ROS, OpenCV, Kalibr or COLMAP, remap tables or CSV",
         description="Write a map in another tool's format, in the full frame's coordinates.",
         epilog="example:\n  jigsaw export map.npz --format ros --out camera.yaml",
     )
-    parser.add_argument("map", metavar="MAP", type=Path, help="a map from `replay` or `get`")
+    parser.add_argument(
+        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
+    )
     parser.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
     parser.add_argument(
         "--out",
@@ -29,18 +31,31 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--camera", metavar="INDEX", type=whole(0), help="only this camera of a rig, from 0"
     )
+    parser.add_argument(
+        "--model",
+        type=str.lower,
+        choices=("pinhole", "fisheye"),
+        help="the lens model (default: the simplest that fits)",
+    )
+    parser.add_argument("--name", help="ROS's camera_name (default: from the input's name)")
+    parser.add_argument(
+        "--baseline",
+        metavar="METRES",
+        type=positive,
+        help="the distance between a rig's first two cameras, which gives it a scale",
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    from scipy.spatial.transform import Rotation
-
-    from ..formats.export import NO_TRANSLATION, export
-    from ..pixel_map import PixelMap
+    from ..formats import read_calibration
+    from ..formats.export import export
 
     check_writable(args.out)
-    pixel_map = PixelMap.load(args.map)
-    files, lenses = export(pixel_map, args.format, args.out.name, args.camera)
+    pixel_map = read_calibration(args.map)
+    if args.baseline is not None:
+        pixel_map = pixel_map.with_baseline(args.baseline)
+    files, lines = export(pixel_map, args.format, args.out.name, args.camera, args.model, args.name)
     paths = [args.out.with_name(name) for name in files]
     for path in paths:
         check_writable(path, [args.map])
@@ -48,19 +63,6 @@ def run(args: argparse.Namespace) -> int:
         with replacing(path) as partial:
             partial.write_bytes(content)
 
-    lines = []
-    for index, lens in lenses.items():
-        lines.append(
-            f"camera {index}: {lens.model}, {lens.size[0]}x{lens.size[1]},"
-            f" {lens.fov_deg[0]:.1f} x {lens.fov_deg[1]:.1f} degrees;"
-            f" residual {lens.residual_deg:.2g}, expected error {pixel_map.error_deg:.2g} degrees"
-        )
-        if len(pixel_map.cameras) > 1:
-            turn = Rotation.from_matrix(pixel_map.camera_rotations[index])
-            yaw, pitch, roll = turn.as_euler("YXZ", degrees=True).round(2) + 0.0
-            lines.append(f"  in the rig: yaw {yaw:g}, pitch {pitch:g}, roll {roll:g} degrees")
-    if len(lenses) > 1:
-        lines.append(NO_TRANSLATION)
     lines.append(f"Wrote {', '.join(map(str, paths))} from a {pixel_map.state} map.")
     # With --out /dev/stdout, the summary must not end up in the export.
     print("\n".join(lines), file=sys.stdout if args.out.is_file() else sys.stderr)

@@ -2,5 +2,5 @@
 
 from typing import Literal, get_args
 
-View = Literal["flat", "pinhole", "equirectangular"]
+View = Literal["flat", "pinhole", "equirectangular", "rectified"]
 VIEWS = get_args(View)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from ..model.camera import Camera
 from ..model.lens import Lens
 from ..numerics.trees import quick_tree
-from .canvas import canvas_around, spacings
+from .viewport import spacings, viewport_around
 
 STRAY_PIXELS = 2.5  # A signal this far from where the lens puts it is wired elsewhere.
 SHEET_STEP = 0.8  # In signal spacings: fine enough that almost every signal gets a cell.
@@ -64,7 +64,7 @@ def through_sheet(places: np.ndarray, wanted: np.ndarray) -> Layer:
     placed = np.flatnonzero(np.isfinite(places[:, 0]))
     tree = quick_tree(places[placed])
     usual, wide = np.quantile(spacings(tree), [0.4, 0.98])
-    grid = canvas_around(tree.data, "flat", SHEET_STEP * usual)
+    grid = viewport_around(tree.data, "flat", SHEET_STEP * usual)
     reach = 1.2 * wide * grid.scale[0] + 1
     cells = grid.points()
     distance, nearest = tree.query(cells, eps=0.05, distance_upper_bound=reach / grid.scale[0])

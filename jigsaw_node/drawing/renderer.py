@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,23 +11,22 @@ from scipy.spatial.transform import Rotation
 from ..errors import InputError
 from ..model.camera import Camera, with_channels
 from ..model.lens import Lens
+from ..model.signal_map import SignalMap
 from ..numerics.alignment import facing
 from ..numerics.geometry import principal_plane, to_equidistant
 from ..numerics.trees import quick_tree
 from . import VIEWS, View
-from .canvas import (
+from .layers import Layer, through_lens, through_sheet
+from .rectification import rectify_map
+from .viewport import (
     PINHOLE_LIMIT,
     SMALL_SIDE,
-    Canvas,
-    canvas_around,
+    Viewport,
     on_plane,
     spacings,
-    undistorted_canvas,
+    undistorted_viewport,
+    viewport_around,
 )
-from .layers import Layer, through_lens, through_sheet
-
-if TYPE_CHECKING:
-    from ..model.signal_map import SignalMap
 
 NOWHERE = -9.0  # Far enough outside any frame that no interpolation reaches in.
 ALL_AROUND = 0.3  # Rays whose mean is shorter than this have no front to speak of.
@@ -36,10 +34,10 @@ _REMAP_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
 class Renderer:
-    """One view of one map. `SignalMap.apply` describes the arguments."""
+    """One view of one map. `PixelMap.apply` describes the arguments."""
 
     def __init__(
-        self, pixel_map: "SignalMap", view: View | None = None, size: tuple[int, int] | None = None
+        self, pixel_map: SignalMap, view: View | None = None, size: tuple[int, int] | None = None
     ) -> None:
         if view not in (None, *VIEWS):
             raise InputError(f"unknown view {view!r}: choose from {', '.join(VIEWS)}")
@@ -50,21 +48,30 @@ class Renderer:
         self._cameras = pixel_map.cameras
         lenses: dict[int, Lens] = {}
         for index in range(len(self._cameras)):
-            with suppress(InputError):
-                lenses[index] = pixel_map.lens(index)
+            if pixel_map.rays is not None and pixel_map.is_related(index):
+                with suppress(InputError):
+                    lenses[index] = pixel_map.lens(index)
         places = principal_plane(pixel_map.positions) if pixel_map.rays is None else pixel_map.rays
         places = places.astype(float)
-        canvas = _natural_canvas(self._cameras, lenses, places[pixel_map.valid], view)
-        self.canvas = canvas.resized(size or canvas.size)
+        if view == "rectified":
+            viewport = rectify_map(pixel_map).viewport
+            size = size and (size[0] // 2, size[1])
+        else:
+            viewport = _natural_viewport(self._cameras, lenses, places[pixel_map.valid], view)
+        self.viewport = viewport.resized(size or viewport.size)
 
-        wanted = self.canvas.points() if pixel_map.rays is None else self.canvas.rays()
+        wanted = self.viewport.points() if pixel_map.rays is None else self.viewport.rays()
         layers = {
             index: _layer(camera, lenses.get(index), places[pixel_map.rows(index)], wanted)
-            for index, camera in enumerate(self._cameras)
+            for index, camera in enumerate(self._cameras[: 2 if view == "rectified" else None])
             if pixel_map.valid[pixel_map.rows(index)].any()
         }
+        self._shape = wanted.shape[:2]
+        if view == "rectified":
+            layers = {index: _in_half(layer, index) for index, layer in layers.items()}
+            self._shape = (wanted.shape[0], 2 * wanted.shape[1])
         # Where cameras overlap, each pixel goes to the one that sees it farthest from its edge.
-        owner = np.argmax([np.zeros(wanted.shape[:2]), *(x.depth for x in layers.values())], axis=0)
+        owner = np.argmax([np.zeros(self._shape), *(x.depth for x in layers.values())], axis=0)
         self._parts = {
             index: _Part(self._cameras[index], layer, owner == place)
             for place, (index, layer) in enumerate(layers.items(), 1)
@@ -84,7 +91,7 @@ class Renderer:
         dtype = np.result_type(*given.values())
         dtype = dtype if dtype in _REMAP_TYPES else np.dtype(np.float32)
 
-        shape, pieces = (*self.canvas.size[::-1], channels), []
+        shape, pieces = (*self._shape, channels), []
         for index, frame in given.items():
             if part := self._parts.get(index):
                 pieces.append((part.box, part.draw(frame.astype(dtype, copy=False))))
@@ -99,7 +106,7 @@ class Renderer:
     def remap_tables(self, camera: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """`cv2.remap`'s (map_x, map_y) for a camera's full frame; negative where it is not used."""
         pixels = self._cameras[camera].source_pixels()
-        tables = np.full((2, *self.canvas.size[::-1]), NOWHERE, np.float32)
+        tables = np.full((2, *self._shape), NOWHERE, np.float32)
         if part := self._parts.get(camera):
             tables[:, *part.box] = part.in_frame(pixels)
         return tables[0], tables[1]
@@ -158,18 +165,24 @@ def _layer(camera: Camera, lens: Lens | None, places: np.ndarray, wanted: np.nda
     if lens is not None:
         return through_lens(camera, lens, places, wanted)
     if places.shape[1] == 3:
-        turn = facing(places).T
-        places, wanted = to_equidistant(places @ turn), to_equidistant(wanted @ turn)
+        rotation = facing(places).T
+        places, wanted = to_equidistant(places @ rotation), to_equidistant(wanted @ rotation)
     return through_sheet(places, wanted)
 
 
-def _natural_canvas(
+def _in_half(layer: Layer, half: int) -> Layer:
+    """The layer as the left or the right half of a picture that is twice as wide."""
+    depths = [layer.depth * (side == half) for side in (0, 1)]
+    return replace(layer, table=np.hstack([layer.table] * 2), depth=np.hstack(depths))
+
+
+def _natural_viewport(
     cameras: tuple[Camera, ...], lenses: dict[int, Lens], places: np.ndarray, view: View | None
-) -> Canvas:
+) -> Viewport:
     """All that is placed, at about one pixel a signal; for a lone camera, at its frame's size."""
     alone = cameras[0] if len(cameras) == 1 else None
     if alone and lenses and view in (None, "pinhole"):
-        return undistorted_canvas(lenses[0])
+        return undistorted_viewport(lenses[0])
     if len(places) == 0:
         places = np.zeros((1, 2))
     step = float(np.median(spacings(quick_tree(places))))
@@ -183,11 +196,11 @@ def _natural_canvas(
         if view == "equirectangular" and np.linalg.norm(places.mean(0)) < ALL_AROUND:
             rotation = _level(places, sum(lens.rotation[:, 1] for lens in lenses.values()))
         places = on_plane(places @ rotation, view)
-    canvas = replace(canvas_around(places, view or "flat", step), rotation=rotation)
+    viewport = replace(viewport_around(places, view or "flat", step), rotation=rotation)
     if alone and alone.working_size and not lenses:
-        return canvas.resized(alone.working_size)
-    zoom = max(SMALL_SIDE / max(canvas.size), 1)
-    return canvas.resized((round(zoom * canvas.size[0]), round(zoom * canvas.size[1])))
+        return viewport.resized(alone.working_size)
+    zoom = max(SMALL_SIDE / max(viewport.size), 1)
+    return viewport.resized((round(zoom * viewport.size[0]), round(zoom * viewport.size[1])))
 
 
 def _level(rays: np.ndarray, down: np.ndarray | float) -> np.ndarray:

@@ -82,6 +82,11 @@ class Lens:
         limit = self._radial_curve[0][-1]
         return rays[..., 2] > np.cos(limit if self.model == "fisheye" else np.arctan(limit))
 
+    def shows(self, rays: np.ndarray) -> np.ndarray:
+        """True for unit rays that fall inside the frame."""
+        pixels = self.project(rays) + 0.5
+        return self.sees(rays) & np.all((pixels >= 0) & (pixels <= self.size), axis=-1)
+
     def reaches_corners(self) -> bool:
         """Whether the polynomial keeps rising until the frame's farthest corner."""
         corner = np.maximum(self.centre, self.size - self.centre) / self.focal

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
@@ -147,6 +147,52 @@ class SignalMap:
         if isinstance(lens, str):
             raise InputError(lens)
         return lens
+
+    def camera_rays(self, camera: int) -> np.ndarray:
+        """One camera's (signals, 3) rays: its rows of `rays`, or else those of its lens."""
+        rows = self.rows(camera)
+        if self.rays is not None and self.is_related(camera):
+            return self.rays[rows]
+        lens = self.lens(camera)
+        return lens.unproject(self.cameras[camera].source_pixels()) @ lens.rotation.T
+
+    def camera_map(self, camera: int) -> Self:
+        """The calibrated map of one camera alone, even if the rest of its rig is not finished."""
+        rays = self.camera_rays(camera).astype(np.float32)
+        own: dict[str, Any] = {
+            key: value[camera : camera + 1]
+            for key, value in vars(self).items()
+            if key.startswith(("lens_", "readouts_")) and value is not None
+        }
+        valid, cameras = np.isfinite(rays[:, 0]), (self.cameras[camera],)
+        own |= {"rays": rays, "error_deg": self.camera_error_deg(camera) or 0.0}
+        return type(self)("calibrated", valid, project(rays), cameras, self.frames, **own)
+
+    def known_positions(self) -> np.ndarray | None:
+        """`camera_positions`, with NaN along every axis that the motion left open."""
+        if self.camera_positions is None or len(self.cameras) < 2:
+            return None
+        known = np.array([[self.is_related(camera)] * 3 for camera in range(len(self.cameras))])
+        if self.camera_position_sigmas is not None:
+            known &= ~np.isinf(self.camera_position_sigmas)
+        return np.where(known, self.camera_positions, np.nan)
+
+    def with_baseline(self, metres: float) -> Self:
+        """The same rig, scaled so that its first two cameras are this far apart."""
+        positions, sigmas = self.known_positions(), self.camera_position_sigmas
+        if positions is None or self.camera_positions is None:
+            raise InputError("the map has no translations between cameras for a baseline to scale")
+        distance = np.linalg.norm(positions[1] - positions[0])
+        if not distance > 0:
+            raise InputError(
+                "the motion left open where the second camera is, so its distance sets no scale"
+            )
+        return replace(
+            self,
+            camera_positions=self.camera_positions * (metres / distance),
+            camera_position_sigmas=None if sigmas is None else sigmas * (metres / distance),
+            metric=True,
+        )
 
     @cached_property
     def fov_deg(self) -> tuple[float, float] | None:

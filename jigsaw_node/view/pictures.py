@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..drawing.canvas import canvas_around, spacings
+from ..drawing.viewport import viewport_around, spacings
 from ..drawing.writer import as_colour, to_bytes, value_range
 from ..model.camera import Camera, with_channels
 from ..numerics.geometry import principal_plane
@@ -85,7 +85,7 @@ def _dots(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
     colours = np.concatenate([as_colour(own[None])[0] for own in signals])[pixel_map.valid]
     points = principal_plane(pixel_map.positions)[pixel_map.valid]
     step = float(np.median(spacings(quick_tree(points))))
-    canvas = canvas_around(points, "flat", step).resized((SIDE - 40, len(picture) - 40))
+    canvas = viewport_around(points, "flat", step).resized((SIDE - 40, len(picture) - 40))
     centres = np.rint(points * canvas.scale + canvas.centre + 20).clip(-SIDE, 2 * SIDE).astype(int)
     radius = int(np.clip(0.45 * step * canvas.scale[0], 2, 16))
     shown = slice(None, None, len(points) // 20_000 + 1)

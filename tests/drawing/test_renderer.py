@@ -34,7 +34,7 @@ def misses_deg(pixel_map, frames, view):
     picture = pixel_map.apply(frames, view)
     drawn = np.linalg.norm(picture, axis=-1) > 0
     assert np.array_equal(drawn, ndimage.binary_fill_holes(drawn)), "the picture has gaps"
-    return angles_deg(unit(picture[drawn]), Renderer(pixel_map, view).canvas.rays()[drawn]), drawn
+    return angles_deg(unit(picture[drawn]), Renderer(pixel_map, view).viewport.rays()[drawn]), drawn
 
 
 def test_a_scrambled_image_comes_back(frame):
@@ -64,9 +64,9 @@ def test_every_view_puts_every_ray_in_its_place(view, is_list, lens, fov_deg):
 def test_undistortion_uses_the_full_frame_and_leaves_no_border():
     pixel_map = true_maps.webcam()
     full = cv2.GaussianBlur(np.random.default_rng(0).uniform(50, 250, (480, 640)), None, 1)
-    picture, canvas = pixel_map.apply(full), Renderer(pixel_map).canvas
+    picture, viewport = pixel_map.apply(full), Renderer(pixel_map).viewport
     matrix, distortion = true_maps.WEBCAM
-    expected = cv2.undistort(full, matrix, np.array(distortion), None, canvas.matrix)
+    expected = cv2.undistort(full, matrix, np.array(distortion), None, viewport.matrix)
     assert abs(picture - expected)[2:-2, 2:-2].mean() < 0.3 and picture.min() > 50
     assert pixel_map.apply(cv2.resize(full, (160, 120))).shape == (480, 640)
 

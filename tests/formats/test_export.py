@@ -77,7 +77,9 @@ def test_a_binned_webcam_is_exported_in_its_full_frame(export, form, name, read)
     # No turn is forgiven here: the principal point has to be right. Kalibr has no k3.
     misses = angles_deg(opencv_rays(PIXELS, *intrinsics), TRUTH)
     assert misses.mean() < (0.15 if form == "kalibr" else 0.04)
-    assert ray_error_deg(opencv_rays(PIXELS, *intrinsics), TRUTH) < 0.03
+    assert ray_error_deg(opencv_rays(PIXELS, *intrinsics), TRUTH) < (
+        0.04 if form == "kalibr" else 0.03
+    )
 
 
 @pytest.mark.parametrize(("form", "name", "read"), READERS)

@@ -1,5 +1,6 @@
 """The picture to be drawn: its size, and what each of its pixels looks at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ SMALL_SIDE = 256  # A few hundred signals still make a picture large enough to l
 
 
 @dataclass(frozen=True, eq=False)
-class Canvas:
+class Viewport:
     """Pixel (x, y) shows the point ((x, y) - centre) / scale of the view's plane.
 
     `rotation` takes a ray from the picture's axes to the map's.
@@ -50,7 +51,7 @@ class Canvas:
             rays = np.dstack([np.cos(y) * np.sin(x[:1]), np.sin(y), np.cos(y) * np.cos(x[:1])])
         return rays @ self.rotation.T
 
-    def resized(self, size: tuple[int, int]) -> "Canvas":
+    def resized(self, size: tuple[int, int]) -> "Viewport":
         """The same view at the largest scale at which all of it fits in `size`."""
         if not (min(size) > 0 and max(size) <= MAX_SIDE and size[0] * size[1] <= MAX_PIXELS):
             raise InputError(
@@ -62,22 +63,29 @@ class Canvas:
         return replace(self, size=size, scale=self.scale * zoom, centre=centre)
 
 
-def undistorted_canvas(lens: Lens) -> Canvas:
+def undistorted_viewport(lens: Lens) -> Viewport:
     """The lens without its distortion, zoomed in only as far as leaves no blank border."""
-    width, height = lens.size
+    viewport = Viewport("pinhole", lens.size, lens.focal, lens.centre, lens.rotation)
+    return filled_viewport(viewport, [lens], lens.centre) or viewport
+
+
+def filled_viewport(start: Viewport, lenses: Sequence[Lens], fixed: np.ndarray) -> Viewport | None:
+    """Zoom a pinhole view about the pixel `fixed` until every lens fills it, at most twofold."""
+    width, height = start.size
     along = np.linspace(0, 1, 65)[:, None]
     sides = [along * [width - 1, 0] + [0, y] for y in (0, height - 1)]
     sides += [along * [0, height - 1] + [x, 0] for x in (0, width - 1)]
-    border = (np.concatenate(sides) - lens.centre) / lens.focal
+    border = np.concatenate(sides)
     for zoom in np.arange(1, 2, 0.002):
-        pixels = lens.project(np.c_[border / zoom, np.ones(len(border))])
-        if np.all((pixels >= -0.5) & (pixels <= np.array(lens.size) - 0.5)):
-            break
-    return Canvas("pinhole", lens.size, zoom * lens.focal, lens.centre, lens.rotation)
+        scale, centre = zoom * start.scale, fixed + zoom * (start.centre - fixed)
+        rays = unit(np.c_[(border - centre) / scale, np.ones(len(border))]) @ start.rotation.T
+        if all(lens.shows(rays @ lens.rotation).all() for lens in lenses):
+            return replace(start, scale=scale, centre=centre)
+    return None
 
 
-def canvas_around(points: np.ndarray, view: View, step: float) -> Canvas:
-    """The canvas that holds (N, 2) points of the view's plane, with pixels `step` apart."""
+def viewport_around(points: np.ndarray, view: View, step: float) -> Viewport:
+    """The viewport that holds (N, 2) points of the view's plane, with pixels `step` apart."""
     # Far strays must not shrink the picture, but a true edge is kept whole.
     low, high = np.quantile(points, [0.002, 0.998], axis=0)
     slack = (0.1 if len(points) > 1000 else 1) * (high - low)
@@ -89,7 +97,7 @@ def canvas_around(points: np.ndarray, view: View, step: float) -> Canvas:
     step = max(step, span.max() / (MAX_SIDE - 1))
     size = np.maximum(np.rint(span / step), 1)
     centre = (size - 1) / 2 - (low + high) / 2 / step
-    return Canvas(view, (int(size[0]), int(size[1])), np.full(2, 1 / step), centre)
+    return Viewport(view, (int(size[0]), int(size[1])), np.full(2, 1 / step), centre)
 
 
 def on_plane(rays: np.ndarray, view: View) -> np.ndarray:

@@ -1,0 +1,116 @@
+"""One reader for every kind of calibration file. docs/checking.md lists them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..model.camera import SizeChoice
+from ..pixel_map import PixelMap
+from . import colmap, kalibr, opencv, ros
+from .documents import parse
+from .entries import Entry, Fields, to_map
+
+MAX_BYTES = 16 << 20  # OpenCV's sample also saves every corner that it found.
+_SUFFIXES = (".yaml", ".yml", ".xml", ".json", ".bin")
+# What a folder may hold: EuRoC's mav0, COLMAP's model, or a file for each camera.
+_IN_FOLDER = ("cam*/sensor.yaml", "mav0/cam*/sensor.yaml", "cameras.txt", "cameras.bin", "*.y*ml")
+_ROS_KEYS = {"projection_matrix", "camera_name", "P", "p"}
+_UNKNOWN = "it is not a map, nor a calibration of ROS, OpenCV, Kalibr, EuRoC or COLMAP"
+
+
+def read_calibration(path: str | os.PathLike[str], size: SizeChoice = None) -> PixelMap:
+    """A map as it was saved, or another tool's calibration as a map with no error of its own.
+
+    `path` may be a folder with a file for each camera of a rig. `size` is the working size that
+    another tool's calibration gets, as for `Calibrator`.
+    """
+    path = Path(path)
+    if not path.is_dir():
+        content = _content(path)
+        if content.startswith(b"PK") or path.suffix.lower() == ".npz":
+            return PixelMap.load(path)
+        entries = _entries(path, content)
+    else:
+        files = next(filter(None, (list(path.glob(pattern)) for pattern in _IN_FOLDER)), [])
+        files.sort(key=lambda file: (len(str(file)), file) if _numbered(files) else (0, file))
+        entries = _as_rig([e for file in files for e in _entries(file, _content(file))])
+    try:
+        if not entries:
+            raise InputError("it holds no camera's calibration")
+        return to_map(entries, path.stem.encode(errors="replace").decode(), size)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def from_camera_info(infos: Fields | Sequence[Fields], size: SizeChoice = None) -> PixelMap:
+    """The map of a `sensor_msgs/CameraInfo` given as a mapping, or of one for each camera."""
+    infos = [infos] if isinstance(infos, Mapping) else infos
+    try:
+        return to_map(_as_rig([ros.read(info) for info in infos]), "camera", size)
+    except InputError as error:
+        raise InputError(f"camera_info: {error}") from None
+
+
+def is_foreign_calibration(path: str | os.PathLike[str]) -> bool:
+    """Whether to take a path for another tool's calibration, and not for a map or a layout."""
+    path = Path(path)
+    if path.suffix.lower() == ".txt" and path.is_file():
+        return bool(colmap.CAMERA_LINE.search(_text(_content(path))))
+    return path.is_dir() or path.suffix.lower() in _SUFFIXES
+
+
+def _numbered(files: list[Path]) -> bool:
+    """Whether the names differ only in numbers, so that cam10 should follow cam9."""
+    return len({"".join(c for c in str(file) if not c.isdigit()) for file in files}) == 1
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace")
+
+
+def _entries(path: Path, content: bytes) -> list[Entry]:
+    try:
+        if path.suffix.lower() == ".bin":
+            return colmap.read_binary(content)
+        if len(content) > MAX_BYTES or b"\0" in content:
+            raise InputError(f"{_UNKNOWN}, which are text in UTF-8")
+        if colmap.CAMERA_LINE.search(text := _text(content)):
+            return colmap.read_text(text)
+        if not isinstance(fields := parse(text), dict):
+            raise InputError(_UNKNOWN)
+        if "cam0" in fields:
+            return kalibr.read_chain(fields)
+        if "intrinsics" in fields:
+            return [kalibr.read_sensor(fields)]
+        cameras = opencv.camera_endings(fields)
+        if len(cameras) == 1 and "distortion_model" in fields and fields.keys() & _ROS_KEYS:
+            return [ros.read(fields)]
+        if cameras:
+            return opencv.read(fields)
+        raise InputError(_UNKNOWN)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _as_rig(entries: list[Entry]) -> list[Entry]:
+    """Cameras that were calibrated apart all claim the same pose, which relates none of them."""
+    poses = [
+        np.append(entry.rotation, np.zeros(3) if entry.position is None else entry.position)
+        for entry in entries
+        if entry.rotation is not None
+    ]
+    if len(poses) > 1 and all(np.array_equal(pose, poses[0]) for pose in poses):
+        return [replace(entry, rotation=None, position=None) for entry in entries]
+    return entries
