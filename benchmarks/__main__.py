@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-FILMED = ("speed", "live", "scaling")  # These share a cache of films, and know --quick.
+FILMED = ("speed", "live", "scaling", "paper")  # These share a cache of films, and know --quick.
 QUICK = {
     "accuracy": "--size 96x72 --frames 40",
     "outputs": "64x48",

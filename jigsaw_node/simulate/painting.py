@@ -15,6 +15,7 @@ HEIGHT = 1280  # 7 pixels a degree: about as sharp as a 70-degree lens on 500 pi
 WIDTH = 2 * HEIGHT
 DEGREE = HEIGHT / 180
 HORIZON = HEIGHT // 2
+GRAIN = 0.075  # RMS contrast of the texture that covers everything.
 
 
 @lru_cache(maxsize=4)
@@ -30,8 +31,22 @@ def paint(seed: int) -> np.ndarray:
         draw(canvas, rng, np.array([rng.uniform(0, WIDTH), HORIZON + depth_deg * DEGREE]), size)
     _meadow(canvas, rng)
     grain = _fractal(rng, HEIGHT, roughness=0.3)
-    picture = cv2.multiply(canvas, cv2.merge([1 + 0.075 * grain] * 3), dtype=cv2.CV_8U)
+    picture = cv2.multiply(canvas, cv2.merge([1 + GRAIN * grain] * 3), dtype=cv2.CV_8U)
     picture.flags.writeable = False
+    return picture
+
+
+def resized(picture: np.ndarray, height: int) -> np.ndarray:
+    """The picture with `height` rows. An enlargement gains grain, as the world does up close."""
+    size = 2 * height, height
+    if height <= len(picture):
+        return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    rng = np.random.default_rng(0)
+    picture = cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC)
+    for rows in height // 2 ** np.arange(1, np.log2(height / HEIGHT) + 2).astype(int):
+        grain = 1 + GRAIN * rng.standard_normal((rows, 2 * rows), np.float32)
+        grain = cv2.resize(grain, size, interpolation=cv2.INTER_CUBIC)
+        picture = cv2.multiply(picture, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
     return picture
 
 

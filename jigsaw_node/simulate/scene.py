@@ -6,14 +6,19 @@ from itertools import repeat
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
+from scipy.special import ndtri
 
 from .movement import Movement
-from .painting import paint
+from .painting import paint, resized
 
 NOISE_LEVELS = 2.0  # Standard deviation of a decent webcam's noise, in grey levels.
 ROOM_M = (2.8, 1.4, 2.4)  # From the middle of a living room to its walls, along x, y and z.
 HALL_M = (5.5, 1.4, 4.5)  # Room enough to walk or drive in.
 READOUT_FRAMES = 0.75  # From the first row to the last.
+MAX_ROWS = 4096  # Of the panorama: as sharp as a 70-degree lens on 1,800 pixels.
+
+# Looking up random bytes is many times quicker than drawing normal numbers.
+_NOISE = (NOISE_LEVELS * ndtri((np.arange(256) + 0.5) / 256)).astype(np.float32)
 
 
 class Scene:
@@ -65,19 +70,19 @@ class Scene:
     def _panorama(self, rays: np.ndarray) -> np.ndarray:
         """The painting at about these rays' resolution, so that it does not alias."""
         step = np.median(np.linalg.norm(np.diff(rays[len(rays) // 2], axis=0), axis=1))
-        painting = paint(self._seed)
-        height = min(round(np.pi / step), len(painting))
+        height = min(round(np.pi / step), MAX_ROWS)
         if height not in self._panoramas:
-            if len(self._panoramas) > 8:  # A zoom passes through hundreds.
+            if len(self._panoramas) > 3:  # A zoom passes through hundreds.
                 self._panoramas.clear()
-            reduced = cv2.resize(painting, (2 * height, height), interpolation=cv2.INTER_AREA)
-            wrapped = cv2.copyMakeBorder(reduced, 0, 0, 1, 1, cv2.BORDER_WRAP)
+            painting = resized(paint(self._seed), height)
+            wrapped = cv2.copyMakeBorder(painting, 0, 0, 1, 1, cv2.BORDER_WRAP)
             self._panoramas[height] = wrapped.astype(np.float32)
         return self._panoramas[height]
 
     def _expose(self, light: np.ndarray) -> np.ndarray:
-        light += NOISE_LEVELS * self._rng.standard_normal(light.shape, np.float32)
-        return np.rint(light.clip(0, 255)).astype(np.uint8)
+        draws = self._rng.bit_generator.random_raw(light.size // 8 + 1).view(np.uint8)
+        noise = cv2.LUT(draws[: light.size].reshape(light.shape), _NOISE)
+        return cv2.add(light, noise, dtype=cv2.CV_8U)
 
 
 def _on_walls(eyes: np.ndarray, directions: np.ndarray, walls_m: np.ndarray) -> np.ndarray:
