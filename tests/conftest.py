@@ -8,6 +8,8 @@ import tempfile
 import pytest
 import zmq
 
+pytest_plugins = ["node_fixtures"]
+
 
 @pytest.fixture(autouse=True)
 def private_state(tmp_path_factory, monkeypatch):

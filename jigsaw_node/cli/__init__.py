@@ -76,6 +76,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         log.error("%s", _describe(error))
         return BAD_INPUT
+    except MemoryError:
+        log.error("out of memory: work at a smaller --size, or with fewer cameras")
+        return BAD_INPUT
     except KeyboardInterrupt:
         log.error("interrupted")
         return INTERRUPTED

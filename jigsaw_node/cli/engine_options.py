@@ -1,21 +1,54 @@
-"""The options that `run` and `replay` share, and what they mean to a `Calibrator`."""
+"""The options that `run`, `replay` and `check` share, and what they mean to a `Calibrator`."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..sources import Recording
-from .options import positive, size, whole
+from ..sources.address import kind_of
+from .options import columns_and_rows, positive, size, whole
 
-_PASSED_ON = ("dims", "size", "half_life", "scramble", "method", "fovea", "seed")
+if TYPE_CHECKING:
+    from ..sources.split import Split
+
+_PASSED_ON = ("dims", "size", "half_life", "scramble", "method", "fovea", "seed", "baseline")
 
 
 def add_engine_options(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     """All default to None, so that a settings file can tell what was given."""
+    describe = parser.add_argument_group("the rig").add_argument
     add = parser.add_argument_group("learning").add_argument
     return [
+        describe(
+            "--topic", metavar="NAME", action="append", help="a bag's images; once for each camera"
+        ),
+        describe(
+            "--split",
+            metavar="COLUMNSxROWS",
+            type=columns_and_rows,
+            help="each frame holds several cameras' pictures: 2x1 is side by side",
+        ),
+        describe(
+            "--mask",
+            metavar="IMAGE",
+            type=Path,
+            action="append",
+            help="black where the picture must be ignored; once, or once for each camera",
+        ),
+        describe(
+            "--baseline",
+            metavar="METRES",
+            type=positive,
+            help="the distance between the first two cameras, which gives the rig a scale",
+        ),
+        describe(
+            "--imu",
+            metavar="FILE|TOPIC",
+            type=_imu_choice,
+            help="a CSV of time and gyro_x, gyro_y, gyro_z; a bag's topic; or a ZeroMQ endpoint",
+        ),
         add("--dims", metavar="D", type=whole(1), help="of the map (default: 2)"),
         add(
             "--size",
@@ -32,9 +65,10 @@ def add_engine_options(parser: argparse.ArgumentParser) -> list[argparse.Action]
         ),
         add(
             "--start-from",
-            metavar="grid|FILE",
+            metavar="nothing|grid|FILE",
             type=_layout_choice,
-            help="a layout that you believe: the image's grid, a map, a .npy or a CSV",
+            help="a calibration or a layout that you believe; `nothing` learns the layout even of"
+            " images (default: their grid, if the signals confirm it)",
         ),
         add("--method", choices=("fast", "paper"), help="`paper` turns every accelerator off"),
         add(
@@ -53,6 +87,13 @@ def calibrator_options(args: argparse.Namespace, inputs: Sequence[Any]) -> dict[
     options = {name: value for name in _PASSED_ON if (value := getattr(args, name)) is not None}
     if all(each.signal_names for each in inputs):
         options["signal_names"] = tuple(name for each in inputs for name in each.signal_names)
+    split = split_of(args)
+    if args.baseline is not None and len(inputs) * split.parts < 2:
+        raise InputError("--baseline needs two cameras: give two inputs, or --split")
+    if args.mask:
+        from ..sources.masks import read_masks
+
+        options["mask"] = read_masks(args.mask, len(inputs), split)
     if isinstance(args.start_from, Path):
         from ..sources.layout_file import in_order_of, read_layout
 
@@ -67,13 +108,19 @@ def calibrator_options(args: argparse.Namespace, inputs: Sequence[Any]) -> dict[
     return options
 
 
-def motor_commands(args: argparse.Namespace, first: object) -> list[int | None]:
+def split_of(args: argparse.Namespace) -> "Split":
+    from ..sources.split import Split
+
+    return Split(*args.split or ())
+
+
+def motor_commands(args: argparse.Namespace, first: Recording | None) -> list[int | None]:
     """The commands that go with the first input's frames."""
     if args.motor is None:
         return []
     if args.fovea is None:
         raise InputError("--motor needs --fovea, the index of the signal that the moves aim")
-    if not isinstance(first, Recording):
+    if first is None:
         raise InputError("--motor is for recordings: live, send `command` with each ZeroMQ frame")
     from ..sources.motor_file import read_commands
 
@@ -85,4 +132,8 @@ def _working_size(text: str) -> tuple[int, int] | str:
 
 
 def _layout_choice(text: str) -> Path | str:
-    return "grid" if text.lower() == "grid" else Path(text)
+    return text.lower() if text.lower() in ("grid", "nothing") else Path(text)
+
+
+def _imu_choice(text: str) -> Path | str:
+    return text if "://" in text and kind_of(text) == "zeromq" else Path(text)

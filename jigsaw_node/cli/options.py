@@ -77,6 +77,13 @@ def size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def columns_and_rows(text: str) -> tuple[int, int]:
+    """The argument type of `--split`."""
+    if not (match := re.fullmatch(r"([1-9]) *[xX] *([1-9])", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not columns and rows, such as 2x1")
+    return int(match[1]), int(match[2])
+
+
 def positive(text: str) -> float:
     """The argument type of a finite number above zero."""
     try:

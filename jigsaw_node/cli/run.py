@@ -12,22 +12,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from ..sources import Recording, open_source
-from ..sources.address import identity
+from ..sources import open_recordings, open_source
+from ..sources.address import kind_of
 from ..view import DEFAULT_PORT
 from ..view.terminal import StatusDisplay
 from ..wire.endpoints import DEFAULT_ENDPOINT
-from .engine_options import add_engine_options, calibrator_options, motor_commands
+from .engine_options import add_engine_options, calibrator_options, motor_commands, split_of
 from .options import positive, size, whole
 
 if TYPE_CHECKING:
     from ..node import Node
+    from ..sources.feed import Source
 
 log = logging.getLogger(__name__)
 
 EXAMPLES = """examples:
   jigsaw run 0 --view
   jigsaw run rtsp://camera.local/stream --size 320x240
+  rpicam-vid -t 0 -o - | jigsaw run -
   jigsaw run --config launch/rig.toml"""
 
 
@@ -46,8 +48,8 @@ def add_parser(commands: Any) -> None:
             "sources",
             metavar="SOURCE",
             nargs="*",
-            help="a camera's index or path, a URL, a ZeroMQ endpoint or a recording;"
-            " several make a rig",
+            help="a camera's index or path, a URL, a ZeroMQ endpoint, a recording, or - for"
+            " standard input; several make a rig",
         ),
         add("--bind", metavar="ENDPOINT", help=f"where maps go out (default: {DEFAULT_ENDPOINT})"),
         add("--keys", metavar="DIR", type=Path, help="the `node` folder from `jigsaw keys`"),
@@ -55,7 +57,7 @@ def add_parser(commands: Any) -> None:
         add("--state-dir", metavar="DIR", type=Path, help="for checkpoints (default: the user's)"),
         flag("--fresh", help="start anew; the checkpoint is kept, but not resumed"),
         add("--capture-size", metavar="WxH", type=size, help="the mode to ask webcams for"),
-        add("--fps", type=positive, help="the rate to play recordings at (default: their own)"),
+        add("--fps", type=positive, help="the rate of recordings and pipes (default: their own)"),
         flag("--view", help="serve the live page as well"),
         add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {DEFAULT_PORT})"),
         flag("--json", help="print each status as a line of JSON"),
@@ -98,20 +100,43 @@ def _build(args: argparse.Namespace) -> "Node":
         raise InputError("name a source, such as `jigsaw run 0`, or set `sources` in --config")
     from ..node import Node
     from ..node.checkpoints import Checkpoints
-    from ..sources.playback import Playback
 
-    inputs = [open_source(text, args.capture_size) for text in args.sources]
-    commands = motor_commands(args, inputs[0])
-    # One rate for all, so that frames pair by index.
-    fps = args.fps or next((each.fps for each in inputs if isinstance(each, Recording)), None)
-    engine = calibrator_options(args, inputs)
-    checkpoints = Checkpoints([identity(text) for text in args.sources], args.state_dir)
+    sources = _open(args)
+    imu = open_source(args.imu) if isinstance(args.imu, str) else None
     return Node(
-        [Playback(each, fps, commands) if isinstance(each, Recording) else each for each in inputs],
+        sources,
         bind=args.bind or DEFAULT_ENDPOINT,
-        engine=engine,
-        checkpoints=checkpoints,
+        engine=calibrator_options(args, sources),
+        checkpoints=Checkpoints(args.sources, args.state_dir, args.topic or ()),
         fresh=bool(args.fresh),
         keys=args.keys,
         share_previews=bool(args.share_previews),
+        split=split_of(args),
+        imu=imu,
     )
+
+
+def _open(args: argparse.Namespace) -> list["Source"]:
+    """In the order given."""
+    from ..sources.playback import play_together
+
+    recorded = [text for text in args.sources if kind_of(text) == "recording"]
+    imu_file = args.imu if isinstance(args.imu, Path) else None
+    if not recorded and (imu_file or args.topic):
+        raise InputError(
+            "--topic and --imu FILE are for recordings: live, send frames and samples over ZeroMQ"
+        )
+    if kind_of(args.sources[0]) != "recording":
+        motor_commands(args, None)
+    played: list[Source] = []
+    if recorded:
+        recordings = open_recordings(recorded, args.topic or (), imu_file)
+        played += play_together(recordings, args.fps, motor_commands(args, recordings.cameras[0]))
+    if len(recorded) == len(args.sources):
+        return played
+    if len(played) > len(recorded):
+        raise InputError("a recording of several cameras cannot join live sources")
+    return [
+        played.pop(0) if text in recorded else open_source(text, args.capture_size, args.fps)
+        for text in args.sources
+    ]

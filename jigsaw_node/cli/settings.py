@@ -57,6 +57,13 @@ def _convert(option: argparse.Action, value: object, folder: Path) -> Any:
             else text
             for text in texts
         ]
+    if isinstance(option, argparse._AppendAction):
+        values = value if isinstance(value, list) else [value]
+        return [_convert_one(option, each, folder) for each in values]
+    return _convert_one(option, value, folder)
+
+
+def _convert_one(option: argparse.Action, value: object, folder: Path) -> Any:
     converted = option.type(_text(value)) if callable(option.type) else _text(value)
     if option.choices and converted not in option.choices:
         raise argparse.ArgumentTypeError(f"must be {' or '.join(option.choices)}")

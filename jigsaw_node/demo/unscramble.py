@@ -42,7 +42,7 @@ class Demo:
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="jigsaw-"))
             self.endpoint = f"ipc://{folder}/node"
-            camera = Playback(Recording("the generated scene", self._film, fps=FPS))
+            camera = Playback(Recording.unstamped("the generated scene", self._film, fps=FPS))
             node = Node([camera], bind=self.endpoint, engine={"scramble": self._seed + 1})
             self._running = cleanup.enter_context(ThreadPoolExecutor(1, "node")).submit(node.run)
             cleanup.callback(node.stop)

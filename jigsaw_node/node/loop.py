@@ -10,15 +10,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ..pixel_map import PixelMap
 from ..sources.feed import Source
-from ..sources.rig import Rig
+from ..sources.split import Split
+from ..sources.synchronizer import Synchronizer
 from ..wire.endpoints import DEFAULT_ENDPOINT
 from ..wire.publisher import Publisher
 from . import systemd
+from .checkpoint import Checkpoint
 from .checkpoints import Checkpoints
+from .epochs import Epochs
 from .learner import Learner
-from .status import describe
+from .status import describe, without_none
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,8 @@ class Node:
         fresh: Do not resume, but keep what is there.
         keys: The node's folder from `jigsaw keys`.
         share_previews: Let previews leave the machine.
+        split: How each source's frames are cut into cameras.
+        imu: A source of IMU samples alone.
     """
 
     def __init__(
@@ -52,8 +56,12 @@ class Node:
         fresh: bool = False,
         keys: Path | None = None,
         share_previews: bool = False,
+        split: Split | None = None,
+        imu: Source | None = None,
     ) -> None:
-        engine = engine or {}
+        self._split = split or Split()
+        names = self._split.names([source.name for source in sources])
+        engine = {**(engine or {}), "names": names, "background": True}
         self._checkpoints = checkpoints
         self._is_stopping = False
         self._previewed_at = -math.inf
@@ -64,13 +72,18 @@ class Node:
                 cleanup.callback(checkpoints.close, LAST_SAVE_S)
             self._publisher = Publisher(bind, keys, share_previews)
             cleanup.callback(self._publisher.close)
-            resume = self._resume(engine, fresh)
-            self._epoch = (
-                resume.epoch if resume else checkpoints.unused_epoch() if checkpoints else 0
-            )
+            saved = self._load(engine, fresh)
+            self._epoch = checkpoints.unused_epoch() if checkpoints else 0
             self._cleanup = cleanup.pop_all()
-        self._rig = Rig(sources)
-        self._learner = Learner(self._rig, engine, resume, self._epoch)
+        self._epochs = Epochs(engine, saved, tuple(each.device for each in sources), self._epoch)
+        if (resume := self._epochs.resume) is not None:
+            log.info(
+                "resuming a %s map of %d frames; --fresh starts anew", resume.state, resume.frames
+            )
+            self._epoch = resume.epoch
+            self._publisher.offer_map(resume, 0.0)
+        self._inputs = Synchronizer(sources, imu)
+        self._learner = Learner(self._inputs, self._split, self._epochs, engine)
 
     @property
     def local_endpoint(self) -> str:
@@ -85,10 +98,10 @@ class Node:
         with self._cleanup as cleanup:
             cleanup.callback(self._learner.close)
             cleanup.callback(self._collect_map)
-            cleanup.callback(self._rig.close, SOURCES_STOP_S)
+            cleanup.callback(self._inputs.close, SOURCES_STOP_S)
             cleanup.callback(stopping.set)
             cleanup.callback(systemd.notify, "STOPPING=1")
-            self._rig.open(self._spawn)
+            self._inputs.open(self._spawn)
             self._spawn(self._learner.run, stopping)
             reported_at = -math.inf
             while not self._is_stopping:
@@ -107,17 +120,15 @@ class Node:
         """Make `run` return soon. Safe from any thread, and from a signal handler."""
         self._is_stopping = True
 
-    def _resume(self, engine: Mapping[str, Any], fresh: bool) -> PixelMap | None:
-        saved = self._checkpoints.load() if self._checkpoints else None
-        if saved is None or fresh:
-            return None
-        wanted = engine.get("dims", 2), engine.get("signal_names")
-        if (saved.positions.shape[1], saved.signal_names) != wanted:
-            log.warning("the checkpoint has other dimensions or signals: starting a new epoch")
-            return None
-        log.info("resuming a %s map of %d frames; --fresh starts anew", saved.state, saved.frames)
-        self._publisher.offer_map(saved, 0.0)
-        return saved
+    def _load(self, engine: Mapping[str, Any], fresh: bool) -> list[Checkpoint]:
+        """The checkpoints that these options allow to be resumed."""
+        saved = self._checkpoints.load() if self._checkpoints else []
+        wanted = engine.get("dims", 2), engine.get("signal_names"), len(engine["names"])
+        for each in (checkpoint.pixel_map for checkpoint in saved):
+            if (each.positions.shape[1], each.signal_names, len(each.cameras)) != wanted:
+                log.warning("the checkpoint has other dimensions or signals: starting a new epoch")
+                return []
+        return [] if fresh else saved
 
     def _spawn(self, function: Callable[..., None], *arguments: object) -> threading.Thread:
         def guarded() -> None:
@@ -131,11 +142,11 @@ class Node:
         return thread
 
     def _collect_map(self) -> None:
-        if (pixel_map := self._learner.new_map()) is not None:
-            self._epoch = pixel_map.epoch
-            self._publisher.offer_map(pixel_map, self._learner.stamp)
+        if (checkpoint := self._learner.new_checkpoint()) is not None:
+            self._epoch = checkpoint.pixel_map.epoch
+            self._publisher.offer_map(checkpoint.pixel_map, self._learner.stamp)
             if self._checkpoints is not None:
-                self._checkpoints.offer(pixel_map)
+                self._checkpoints.offer(checkpoint, self._epochs.standby)
 
     def _pass_preview(self) -> None:
         is_due = time.monotonic() - self._previewed_at >= PREVIEW_INTERVAL_S
@@ -145,7 +156,7 @@ class Node:
                 self._publisher.send_preview(preview)
 
     def _send_status(self) -> dict[str, Any]:
-        status = describe(self._rig, self._learner)
+        status = describe(self._inputs, self._split, self._learner)
         # No status may speak of a state, or an end, whose map is still held back.
         self._collect_map()
         self._publisher.serve(0, hurry=status["source"] == "ended")
@@ -156,7 +167,7 @@ class Node:
             "epoch": self._epoch,
             "warning": self._checkpoints.problem if self._checkpoints else None,
         }
-        status = {key: value for key, value in status.items() if value is not None}
+        status = without_none(status)
         self._publisher.send_status(status)
         is_ready = self._learner.phase not in ("starting", "compiling")
         summary = " ".join(f"{status['state']}: {status['advice']}".splitlines())

@@ -1,9 +1,12 @@
 """The status message: the engine's report, and what the sources are doing."""
 
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
-from ..sources.rig import Rig
+from ..model.report import CameraReport
+from ..sources.split import Split
+from ..sources.synchronizer import Synchronizer
 from ..view.terminal import COMPILING, FINISHING
 from .learner import Learner
 
@@ -11,30 +14,47 @@ _BUSY = {"starting": "starting", "compiling": COMPILING, "finishing": FINISHING}
 _WORST_FIRST = ("absent", "stalled", "ended")
 
 
-def describe(rig: Rig, learner: Learner) -> dict[str, Any]:
+def describe(inputs: Synchronizer, split: Split, learner: Learner) -> dict[str, Any]:
     """Everything but the rates and counts that the loop keeps."""
     phase = learner.phase  # Before the report, so that `ended` never goes with an earlier one.
     report = learner.report()
     working = "moving" if report.moving else "still"
-    cameras, conditions, complaints = [], [], []
-    for camera, feed in zip(rig.sources, rig.feeds, strict=True):
+    conditions, complaints = [], []
+    for source, feed in zip(inputs.sources, inputs.feeds, strict=True):
         condition, reason = feed.trouble or (working, None)
-        if reason and (condition != "ended" or not rig.has_ended or phase == "ended"):
-            complaints.append(f"{camera.name} {reason}")
+        if reason and (condition != "ended" or not inputs.has_ended or phase == "ended"):
+            complaints.append(f"{source.name} {reason}")
         conditions.append(condition)
-        cameras.append({"name": camera.name, "source": condition, "dropped": feed.dropped})
 
     is_learning = working in conditions and not learner.is_waiting_for_all
-    source = next((c for c in _WORST_FIRST if c in conditions and not is_learning), working)
-    if source == "ended" and phase != "ended":
-        source = working
-    if source in ("absent", "stalled"):
+    overall = next((c for c in _WORST_FIRST if c in conditions and not is_learning), working)
+    if overall == "ended" and phase != "ended":
+        overall = working
+    if overall in ("absent", "stalled"):
         advice = [*complaints, COMPILING if phase == "compiling" else None]
     else:
-        advice = [*complaints, learner.notice, _BUSY.get(phase, report.advice)]
+        advice = [*complaints, inputs.imu_problem, learner.notice, _BUSY.get(phase, report.advice)]
+
+    # Until the engine reports on each camera, the whole's state is the best that is known.
+    unreported = CameraReport(report.state, report.error_deg)
+    cameras = [
+        {"name": name, "source": condition, "dropped": feed.dropped}
+        | without_none(asdict(own or unreported))
+        for name, condition, feed, own in zip_longest(
+            split.names([source.name for source in inputs.sources]),
+            split.repeat(conditions),
+            split.repeat(inputs.feeds),
+            report.cameras,
+        )
+    ]
     return asdict(report) | {
-        "source": source,
+        "source": overall,
         "advice": "; ".join(filter(None, advice)),
-        "dropped": rig.dropped + learner.refused,
+        "dropped": inputs.dropped + learner.refused,
         "cameras": cameras,
     }
+
+
+def without_none(fields: dict[str, Any]) -> dict[str, Any]:
+    """A key with no value is left out of every message."""
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,4 +1,4 @@
-"""Recordings that are numbers already: `.npy` arrays and CSV tables."""
+"""Recordings that are numbers already: `.npy` and `.npz` arrays and CSV tables."""
 
 import logging
 import math
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.camera import with_channels
+from ..model.map_format import read_archive
 from .recording import Recording
 from .table import read_table
 
@@ -39,9 +40,7 @@ def map_array(path: Path) -> np.ndarray:
 
 def open_array(path: Path) -> Recording:
     """An array whose first axis is time."""
-    if path.suffix.lower() == ".npz":
-        raise InputError(f"{path} is an archive: save the one array of frames with numpy.save")
-    array = map_array(path)
+    array = _from_archive(path) if path.suffix.lower() == ".npz" else map_array(path)
     if not 2 <= array.ndim <= 4 or math.prod(array.shape) == 0:
         raise InputError(
             f"{path} has shape {array.shape}; expected (time, signal) or (time, height, width),"
@@ -55,7 +54,15 @@ def open_array(path: Path) -> Recording:
     def read() -> Iterator[np.ndarray]:
         return (np.array(checked_frame(frame), order="C") for frame in array)
 
-    return Recording(path.name, read, len(array), count_is_exact=True)
+    return Recording.unstamped(path.name, read, count_hint=len(array), count_is_exact=True)
+
+
+def _from_archive(path: Path) -> np.ndarray:
+    arrays = read_archive(path)
+    for key in arrays if len(arrays) == 1 else ("frames", "signals"):
+        if key in arrays:
+            return np.asarray(arrays[key])
+    raise InputError(f"{path} has no array named frames or signals, only {', '.join(arrays)}")
 
 
 def open_signal_table(path: Path) -> Recording:
@@ -74,6 +81,6 @@ def open_signal_table(path: Path) -> Recording:
     if not columns:
         raise InputError(f"{path} has no column of signals")
     signals = table.numbers(columns)
-    return Recording(
-        path.name, lambda: iter(signals), len(signals), count_is_exact=True, signal_names=names
+    return Recording.unstamped(
+        path.name, lambda: signals, count_hint=len(signals), count_is_exact=True, signal_names=names
     )

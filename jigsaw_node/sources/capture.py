@@ -1,9 +1,11 @@
 """Webcams and network streams, read by a child process.
 
-OpenCV can block for minutes, beyond the reach of any signal. A child can simply be killed.
+A decoder can block for minutes, beyond the reach of any signal. A child can simply be killed.
 """
 
 import json
+import logging
+import math
 import os
 import struct
 import subprocess
@@ -16,15 +18,20 @@ from typing import IO, cast
 
 import numpy as np
 
-from .address import kind_of, redact
+from .address import kind_of, stream_name
+from .devices import identify
 from .feed import STALLED_AFTER_S, Feed, Source
 
+log = logging.getLogger(__name__)
+
 REOPEN_AFTER_S = 5.0  # Once frames have flowed.
+REOPEN_PLAYLIST_AFTER_S = 30.0  # HLS comes in segments of up to some ten seconds.
 FIRST_OPEN_S, LONGEST_OPEN_S = 10.0, 60.0  # Doubled at each try: key frames may be far apart.
 PIPE_BYTES = 1 << 20  # The most that Linux grants; a large frame then takes a few reads, not 40.
 
-# What the child writes: kind, stamp, height, width, channels, bytes a sample; then the pixels.
-HEADER = struct.Struct("<BdIIII")
+# What the child writes: kind, stamp, position in a playlist, height, width, channels and bytes a
+# sample; then the pixels.
+HEADER = struct.Struct("<BddIIII")
 FRAME, FAILED, ENDED = range(3)
 
 
@@ -40,9 +47,13 @@ class Capture(Source):
         self._is_device = kind_of(location) == "device"
         self._location = location.split("://")[-1] if self._is_device else location
         self._size = size
-        self.name = (
-            f"camera {self._location}" if self._location.isdigit() else redact(self._location)
-        )
+        self._path = f"/dev/video{self._location}" if self._location.isdigit() else self._location
+        if self._is_device:
+            self.name = f"camera {self._location}" if self._location.isdigit() else self._location
+            self.device = identify(self._path)
+        else:
+            self.name = stream_name(location)
+        self._position_s = math.nan
         self._heard_at: float | None = None
         self._is_flowing = self._has_ended = False
 
@@ -69,12 +80,19 @@ class Capture(Source):
         reader.start()
         try:
             # Not on its command line, which every user of the machine can read.
-            request = {"location": self._location, "device": self._is_device, "size": self._size}
+            request: dict[str, object] = {
+                "location": self._location,
+                "device": self._is_device,
+                "size": self._size,
+            }
+            request["position_s"] = self._position_s
             with suppress(OSError):
                 os.write(child.stdin.fileno(), json.dumps(request).encode() + b"\n")
             while not feed.stopping.wait(0.2) and reader.is_alive():
                 silent_s = time.monotonic() - (self._heard_at or started_at)
-                if silent_s > (REOPEN_AFTER_S if self._is_flowing else open_s):
+                is_playlist = not math.isnan(self._position_s)
+                reopen_s = REOPEN_PLAYLIST_AFTER_S if is_playlist else REOPEN_AFTER_S
+                if silent_s > (reopen_s if self._is_flowing else open_s):
                     return
                 if self._heard_at is None and silent_s > STALLED_AFTER_S:
                     feed.report("stalled", "is not answering")
@@ -90,7 +108,7 @@ class Capture(Source):
     def _read(self, pipe: IO[bytes], feed: Feed) -> None:
         with pipe:
             while len(header := pipe.read(HEADER.size)) == HEADER.size:
-                kind, stamp, height, width, channels, depth = HEADER.unpack(header)
+                kind, stamp, position_s, height, width, channels, depth = HEADER.unpack(header)
                 if kind == ENDED:
                     self._has_ended = True
                     feed.report("ended", "has ended")
@@ -102,19 +120,29 @@ class Capture(Source):
                 frame = np.empty((height, width, channels), f"u{depth}")
                 if cast(BufferedReader, pipe).readinto(frame.data.cast("B")) < frame.nbytes:
                     return
+                self._position_s = position_s
                 if not feed.repeats(frame):
+                    if self._is_device and not self._is_flowing:
+                        self._note_opened((width, height))
                     self._heard_at, self._is_flowing = time.monotonic(), True
                     feed.put(frame, stamp)
+
+    def _note_opened(self, size: tuple[int, int]) -> None:
+        self.device = identify(self._path)
+        if self._size not in (None, size):
+            log.warning("%s has no mode of the size asked for, and gives %dx%d", self.name, *size)
 
     def _why_absent(self) -> str:
         if not self._is_device:
             return "cannot be opened: check the address, the login and the network"
-        path = f"/dev/video{self._location}" if self._location.isdigit() else self._location
-        if sys.platform == "linux" and not os.path.exists(path):
+        if sys.platform == "linux" and not os.path.exists(self._path):
             return "is not plugged in"
-        if sys.platform == "linux" and not os.access(path, os.R_OK | os.W_OK):
+        if sys.platform == "linux" and not os.access(self._path, os.R_OK | os.W_OK):
             return "may not be read by this user: join the `video` group"
-        return "gives no frames: it is unplugged, or another program has it"
+        return (
+            "gives no frames: it is unplugged, or another program has it. For a Raspberry Pi's"
+            " ribbon camera, use `rpicam-vid -t 0 -o - | jigsaw run -`"
+        )
 
 
 def _widen(pipe: IO[bytes]) -> None:

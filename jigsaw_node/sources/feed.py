@@ -5,9 +5,12 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+
+from .imu import ImuSample
+from .recording import usual_period_s
 
 Trouble = Literal["stalled", "absent", "ended"]
 
@@ -35,11 +38,17 @@ class Source:
         name: What to call it. Free of secrets.
         signal_names: One name a signal, if it has names.
         is_open_to_others: Whether other programs send the frames. Then no frame stops the node.
+        is_recorded: Whether it plays on the node's own clock.
+        device: What tells the camera that is plugged in now from others, if the system says.
+        camera_info: The calibration that its sender has, laid out as ROS's YAML file is.
     """
 
     name: str
     signal_names: tuple[str, ...] | None = None
     is_open_to_others = False
+    is_recorded = False
+    device: str | None = None
+    camera_info: dict[str, Any] | None = None
 
     def run(self, feed: "Feed") -> None:
         """Call `feed.put` for each frame, on a thread of its own, until `feed.stopping` is set."""
@@ -47,13 +56,16 @@ class Source:
 
 
 class Clock:
-    """What the feeds of one rig share: a lock, and the moments of starting and stopping."""
+    """What the feeds of one rig share: a lock, the times of starting and stopping, and the IMU."""
 
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.stopping = threading.Event()
         self.started_at: float | None = None
         self.playing: dict[Feed, float] = {}  # How far each recording has got, in seconds.
+        self.imu: deque[ImuSample] = deque(maxlen=MAX_QUEUED_FRAMES)
+        self.imu_stamp = -math.inf  # Of the latest sample.
+        self.imu_offset_s: float | None = None  # That stamp, less its arrival.
 
 
 class Feed:
@@ -88,6 +100,27 @@ class Feed:
             ):
                 self._drop(waiting // 2)  # In one piece, so that the rest are still consecutive.
             self._clock.changed.notify_all()
+
+    def put_imu(self, sample: ImuSample) -> None:
+        """Hand over a sample. One that is out of order is dropped, unless its clock has reset."""
+        clock = self._clock
+        with clock.changed:
+            if clock.imu_stamp - MAX_LATENCY_S < sample.stamp <= clock.imu_stamp:
+                return
+            if sample.stamp < clock.imu_stamp:
+                clock.imu.clear()
+            clock.imu.append(sample)
+            clock.imu_stamp, clock.imu_offset_s = sample.stamp, sample.stamp - time.monotonic()
+
+    def wait_for_room(self) -> bool:
+        """For a source that can wait: until a frame would not be dropped. False on stopping."""
+        clock = self._clock
+        with clock.changed:
+            while not self.stopping.is_set():
+                if clock.started_at is not None and len(self.queue) < 2:
+                    return True
+                clock.changed.wait()
+        return False
 
     def repeats(self, data: np.ndarray) -> bool:
         """Whether `data` equals the frame last given here, which a camera's noise rules out."""
@@ -128,10 +161,6 @@ class Feed:
                 clock.changed.wait()
         return None
 
-    def skip(self) -> None:
-        """Pass over the oldest frame, which no other camera matches. The caller holds the lock."""
-        self.has_gap |= self.queue.popleft().command is not None
-
     def _drop(self, count: int) -> None:
         for _ in range(count):
             self.queue.popleft()
@@ -159,7 +188,12 @@ class Feed:
         return self in self._clock.playing or (is_recent and self.trouble is None)
 
     @property
+    def offset_s(self) -> float | None:
+        """The latest frame's stamp, less its arrival."""
+        return self._stamps[-1] - self.last_arrival if self._stamps else None
+
+    @property
     def period_s(self) -> float:
-        """The recent mean time between frames, and 0 until that is known."""
-        stamps = self._stamps
-        return abs(stamps[-1] - stamps[0]) / (len(stamps) - 1) if len(stamps) > 1 else 0.0
+        """The usual time between recent frames, and 0 until that is known."""
+        with self._clock.changed:
+            return usual_period_s(self._stamps)

@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from . import IMAGE_SUFFIXES
-from .recording import Recording
+from .opening import IMAGE_SUFFIXES
+from .recording import DEFAULT_FPS, Recording, Stamped, usual_period_s
 
 log = logging.getLogger(__name__)
+
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
 def open_images(path: Path) -> Recording:
@@ -25,10 +27,12 @@ def open_images(path: Path) -> Recording:
         raise InputError(f"{path} holds no images")
     first = _read_image(files[0])
 
-    def read() -> Iterator[np.ndarray]:
+    stamps = _stamps([file.stem for file in files])
+
+    def read() -> Iterator[Stamped]:
         previous = first
-        yield first
-        for file in files[1:]:
+        yield first, stamps[0]
+        for file, stamp in zip(files[1:], stamps[1:], strict=True):
             try:
                 image = _read_image(file)
             except InputError as error:
@@ -39,9 +43,11 @@ def open_images(path: Path) -> Recording:
                 raise InputError(
                     f"{file} has shape {image.shape}, but {files[0].name} has {first.shape}"
                 )
-            yield (previous := image)
+            yield (previous := image), stamp
 
-    return Recording(path.resolve().name, read, len(files), count_is_exact=True)
+    period_s = usual_period_s(stamp for stamp in stamps if stamp is not None)
+    fps = 1 / period_s if period_s else DEFAULT_FPS
+    return Recording(path.resolve().name, read, len(files), True, fps, stamps[0])
 
 
 def decode_image(data: bytes, name: object) -> np.ndarray:
@@ -60,8 +66,25 @@ def _read_image(path: Path) -> np.ndarray:
     return decode_image(path.read_bytes(), path)
 
 
+def _stamps(names: list[str]) -> list[float | None]:
+    """The times, in seconds, of names that are timestamps. Counters and dates are not."""
+    if len(names) > 1 and all(map(_NUMBER.fullmatch, names)):
+        values = np.array(names, float)
+        steps = np.diff(values)
+        if any("." in name for name in names):
+            units = [1.0]
+        elif 1e12 <= values[0] < 1e13:  # Milliseconds since 1970.
+            units = [1e-3]
+        else:
+            units = [1e-6, 1e-9]
+        for unit_s in units:
+            if steps.min() > 0 and 1e-3 < np.median(steps) * unit_s <= 1 and values[0] < 1e19:
+                return (values * unit_s).tolist()
+    return [None] * len(names)
+
+
 def _in_order(files: list[Path]) -> list[Path]:
-    if all(re.fullmatch(r"[0-9]+(\.[0-9]+)?", file.stem) for file in files):
+    if all(_NUMBER.fullmatch(file.stem) for file in files):
         return sorted(files, key=lambda file: (float(file.stem), file.name))  # 1.25 before 1.5
 
     def natural(file: Path) -> list[int | str]:

@@ -1,102 +1,158 @@
-"""Video files, upright and at their true depth."""
+"""Videos, upright, at their true depth and size, and with their presentation times."""
 
+import itertools
 import logging
-import re
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
+from av.container import InputContainer
+from av.format import Flags
+from av.video.reformatter import VideoReformatter
 
 from ..errors import InputError
-from .recording import DEFAULT_FPS, Recording
+from .recording import DEFAULT_FPS, Recording, Stamped, rising
 
 log = logging.getLogger(__name__)
 
-FAILED_READS_AT_END = 100  # Damage also fails a read, but then more frames follow.
+STANDARD_INPUT = "standard input"
 MAX_FPS = 1000  # Containers without a rate report their clock's, such as 90,000.
-_TEXT_CODECS = (b"ansi", b"bint", b"xbin", b"idf\0")  # FFmpeg draws text files as video.
-# FFmpeg's tags, in either byte order, for the pixel formats of more than 8 bits a sample.
-_DEEP_FORMAT = re.compile(rb"(?s)[YG][1-4].[\x09-\x10]|(RGB|BGR)0|(RBA|BRA)@")
+THREADED_PIXELS = 1920 * 1080  # Threads cost CPU time, and one keeps up with smaller frames.
+_TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg draws text files as video.
+
+
+class Video:
+    """An open file, pipe or stream, to be read once. `InputError` unless it holds a video.
+
+    Attributes:
+        has_times: False for bare H.264 or JPEGs, whose times and rate FFmpeg makes up.
+        damaged: How many packets could not be decoded so far.
+    """
+
+    def __init__(self, location: str, name: object, **options: str) -> None:
+        problem = f"{name} is not a video that can be read"
+        try:
+            self._container: InputContainer = av.open(
+                location, "r", container_options=options, metadata_errors="ignore"
+            )
+        except av.FFmpegError as error:
+            raise InputError(problem) from error
+        stream = self._container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or (
+            stream.codec_context is None or stream.codec_context.name in _TEXT_CODECS
+        ):
+            self._container.close()
+            raise InputError(problem)
+        self._stream = stream
+        self.format = self._container.format.name
+        self._flags = Flags(self._container.format.flags)
+        self.has_times = not (Flags.no_timestamps in self._flags or self.format.endswith("_pipe"))
+        rate = float(stream.average_rate or stream.guessed_rate or 0)
+        self.fps = rate if self.has_times and 0 < rate <= MAX_FPS else DEFAULT_FPS
+        self.damaged = 0
+        if stream.width * stream.height >= THREADED_PIXELS:
+            stream.thread_type = "AUTO"
+        else:
+            stream.thread_count = 1
+
+    @property
+    def count_hint(self) -> int | None:
+        """How many frames it claims, or else how many would fill its duration."""
+        seconds = (self._container.duration or 0) / av.time_base if self.has_times else 0
+        return self._stream.frames or max(round(seconds * self.fps), 0) or None
+
+    @property
+    def has_arbitrary_start(self) -> bool:
+        """Whether its clock starts anywhere, as a transport stream's does."""
+        return Flags.ts_discont in self._flags
+
+    def __iter__(self) -> Iterator[Stamped]:
+        """Grey or BGR frames of 8 or 16 bits, with the times that the container gives them."""
+        reformatter, matrix = VideoReformatter(), None
+        for frame in self._decode():
+            if matrix is None:
+                matrix = _display_matrix(frame)
+            wanted = _array_format(frame.format)
+            image = reformatter.reformat(frame, format=wanted, threads=1).to_ndarray()
+            yield _upright(image, matrix), frame.time if self.has_times else None
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        with self._container, suppress(av.FFmpegError):  # It is cut short: what was read stands.
+            for packet in self._container.demux(self._stream):
+                try:
+                    yield from self._stream.decode(packet)
+                except av.FFmpegError:
+                    self.damaged += 1
 
 
 def open_video(path: Path) -> Recording:
     """Check that `path` is a video with at least one frame."""
+    path.open("rb").close()  # For the system's own word on why it cannot be.
     location = str(path.absolute())  # FFmpeg would take a relative `cam:1.mp4` for a protocol.
-    if location != location.encode(errors="replace").decode():
-        raise InputError(f"{path}: OpenCV cannot open a path that is not UTF-8; rename it")
-    path.open("rb").close()
-    capture = open_ffmpeg(location)
-    is_video = capture.isOpened() and tag(capture, cv2.CAP_PROP_FOURCC) not in _TEXT_CODECS
-    count, fps = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-    pixel_format = tag(capture, cv2.CAP_PROP_CODEC_PIXEL_FORMAT)
-    capture.release()
-    if not is_video:
-        raise InputError(f"{path} is not a video that can be read, nor a .npy, .csv or image")
-    is_deep = _DEEP_FORMAT.match(pixel_format) or _DEEP_FORMAT.match(pixel_format[::-1])
-    decode = _decode_deep if is_deep else _decode
-    count_hint = int(count) if 0 < count < 2**31 else None
-
-    def read() -> Iterator[np.ndarray]:
-        frames = damaged = failures = 0
-        with closing(decode(location)) as attempts:
-            for frame in attempts:
-                if frame is None:
-                    failures += 1
-                    if failures == FAILED_READS_AT_END:
-                        break
-                    continue
-                frames, damaged, failures = frames + 1, damaged + failures, 0
-                yield frame
-        if frames == 0:
-            raise InputError(f"{path} holds no frame that can be decoded")
-        if damaged:
-            log.warning("%s is damaged: %d reads failed and were passed over", path.name, damaged)
-        elif count_hint and frames < 0.98 * count_hint - 1:
-            log.warning("%s claims %d frames but holds %d", path.name, count_hint, frames)
-
-    next(read())
-    return Recording(path.name, read, count_hint, fps=fps if 0 < fps <= MAX_FPS else DEFAULT_FPS)
+    video = Video(location, path)
+    count_hint = video.count_hint
+    _, start_s = next(_checked(video, path))
+    return Recording(
+        path.name,
+        lambda: _checked(Video(location, path), path),
+        count_hint,
+        fps=video.fps,
+        start_s=start_s,
+    )
 
 
-def tag(capture: cv2.VideoCapture, name: int) -> bytes:
-    """A property that is a four-character code."""
-    return (int(capture.get(name)) & 0xFFFFFFFF).to_bytes(4, "little")
+def open_standard_input() -> Recording:
+    """A video that can be read only once. This waits for its first frame."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("pipe a video into `-`, as in `rpicam-vid -t 0 -o - | jigsaw run -`")
+    video = Video(f"pipe:{sys.stdin.fileno()}", STANDARD_INPUT, analyzeduration="500000")
+    frames = _checked(video, STANDARD_INPUT)
+    first = next(frames)
+    unread = [itertools.chain([first], frames)]
+
+    def read() -> Iterator[Stamped]:
+        if not unread:
+            raise InputError(f"{STANDARD_INPUT} can be read only once: save it to a file first")
+        return unread.pop()
+
+    return Recording(STANDARD_INPUT, read, fps=video.fps, start_s=first[1])
 
 
-def open_ffmpeg(location: str) -> cv2.VideoCapture:
-    """A file or a stream, turned as its rotation tag says."""
-    capture = cv2.VideoCapture(location, cv2.CAP_FFMPEG)
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-    return capture
+def _checked(video: Video, name: object) -> Iterator[Stamped]:
+    """Its frames with rising stamps, and at their end a word on what was missing."""
+    claimed, count, origin = video.count_hint, 0, 0.0
+    for frame, stamp in rising(video, 1 / video.fps):
+        if count == 0 and video.has_arbitrary_start:
+            origin = stamp or 0.0
+        count += 1
+        yield frame, None if stamp is None else stamp - origin
+    if count == 0:
+        raise InputError(f"{name} holds no frame that can be decoded")
+    if video.damaged:
+        log.warning("%s is damaged: %d packets were passed over", name, video.damaged)
+    if claimed and count < 0.98 * claimed - 1:
+        log.warning("%s claims %d frames but holds %d", name, claimed, count)
 
 
-def _decode(location: str) -> Generator[np.ndarray | None, None, None]:
-    """Frames, with None for each read that fails, for ever."""
-    capture = open_ffmpeg(location)
-    try:
-        while True:
-            yield capture.read()[1]
-    finally:
-        capture.release()
+def _array_format(stored: av.VideoFormat) -> str:
+    is_deep = stored.components[0].bits > 8
+    if stored.name.startswith("gray"):
+        return "gray16le" if is_deep else "gray"
+    return "bgr48le" if is_deep else "bgr24"
 
 
-def _decode_deep(location: str) -> Generator[np.ndarray | None, None, None]:
-    """The same in 16 bits, through PyAV, since OpenCV gives deep colour only as 8 bits."""
-    import av
+def _display_matrix(frame: av.VideoFrame) -> np.ndarray:
+    """(2, 2), which takes a stored pixel's row vector (x, y) to where it is shown."""
+    tag = frame.side_data.get("DISPLAYMATRIX")
+    return np.eye(2) if tag is None else np.frombuffer(bytes(tag), np.int32).reshape(3, 3)[:2, :2]
 
-    with av.open(location, metadata_errors="ignore") as container:
-        stream = container.streams.video[0]
-        wanted = "gray16le" if stream.format.name.startswith("gray") else "bgr48le"
-        width, height = stream.width, stream.height
-        with suppress(av.FFmpegError):  # The file is cut short: what was read stands.
-            for packet in container.demux(stream):
-                try:
-                    frames = packet.decode()
-                except av.FFmpegError:
-                    yield None
-                    continue
-                for frame in frames:
-                    image = frame.to_ndarray(format=wanted, width=width, height=height)
-                    yield np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+
+def _upright(image: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Turned and mirrored by the nearest quarter turns."""
+    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
+        image, matrix = image.swapaxes(0, 1), matrix[::-1]
+    across, down = np.where(matrix.diagonal() < 0, -1, 1)
+    return np.ascontiguousarray(image[::down, ::across])

@@ -1,27 +1,19 @@
-"""Frames that another process sends, in our array form or imagezmq's."""
+"""Frames and IMU samples that another process sends."""
 
-import io
-import json
-import math
 import time
 from contextlib import ExitStack
 
-import numpy as np
 import zmq
 
 from ..errors import InputError
 from ..model.camera import with_channels
-from ..wire import messages
 from ..wire.endpoints import Endpoint
 from ..wire.sockets import bind, connect, new_socket
-from .arrays import checked_frame
 from .feed import Feed, Source
-from .motor_file import MAX_COMMAND
+from .message_fields import Fields, read_fields, read_frame, read_imu_sample
 
 MAX_MESSAGE_BYTES = 64 << 20  # A 4K colour frame takes 25 MB.
-MAX_HEADER_BYTES = 1 << 16
-MAX_STAMP_S = 1e11  # The year 5138. A larger stamp is in milliseconds or nanoseconds.
-QUEUE = 8  # The socket is drained all the time, so this only has to take up bursts.
+QUEUE = 16  # The socket is drained all the time, so this only has to take up bursts.
 RECONNECT_AFTER_S = 10.0
 
 
@@ -68,56 +60,20 @@ class ZeroMQSource(Source):
             if self._replies:
                 socket.send(b"OK")
             try:
-                frame, stamp, command = read_message(parts)
+                self._deliver(read_fields(parts), feed)
             except InputError as error:
                 feed.refuse(str(error))
-                continue
+
+    def _deliver(self, fields: Fields, feed: Feed) -> None:
+        if "gyro" in fields:
+            feed.put_imu(read_imu_sample(fields))
+        elif "camera_info" in fields:
+            if not isinstance(fields["camera_info"], dict):
+                raise InputError("`camera_info` is not a map")
+            self.camera_info = fields["camera_info"]
+        else:
+            frame, stamp, command = read_frame(fields)
             # A skin that nothing touches may well repeat itself; a camera does not.
             is_image = with_channels(frame).ndim == 3
             if not (is_image and feed.repeats(frame) and command is None):
                 feed.put(frame, stamp, command)
-
-
-def read_message(parts: list[bytes]) -> tuple[np.ndarray, float | None, int | None]:
-    """The frame, its capture time and its command, or `InputError`."""
-    if len(parts) == 1:
-        fields = messages.unpack(parts[0])
-        frame = messages.to_array(fields.get("dtype"), fields.get("shape"), fields.get("data"))
-    elif len(parts) == 2:
-        fields, frame = _read_imagezmq(*parts)
-    else:
-        raise InputError(f"a message has {len(parts)} parts, not one or two")
-    stamp, command = fields.get("stamp"), fields.get("command")
-    if stamp is not None and not (isinstance(stamp, int | float) and abs(stamp) < MAX_STAMP_S):
-        raise InputError("`stamp` is not a time in seconds")
-    if command is not None and not (type(command) is int and 0 <= command < MAX_COMMAND):
-        raise InputError("`command` is not a whole number from 0")
-    return checked_frame(frame), None if stamp is None else float(stamp), command
-
-
-def _read_imagezmq(header: bytes, body: bytes) -> tuple[dict, np.ndarray]:
-    """Its `msg` may be a map with our `stamp` and `command`."""
-    try:
-        fields = json.loads(header[:MAX_HEADER_BYTES])
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict):
-        raise InputError("the first of two parts is not imagezmq's JSON header")
-    extras = fields["msg"] if isinstance(fields.get("msg"), dict) else {}
-    if "dtype" in fields:
-        return extras, messages.to_array(fields["dtype"], fields.get("shape"), body)
-    return extras, _read_jpeg(body)
-
-
-def _read_jpeg(data: bytes) -> np.ndarray:
-    from PIL.JpegImagePlugin import JpegImageFile
-
-    from .images import decode_image
-
-    try:
-        size = JpegImageFile(io.BytesIO(data)).size  # From its header: a small file can be huge.
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError("the second of two parts is not a JPEG") from error
-    if 3 * math.prod(size) > MAX_MESSAGE_BYTES:
-        raise InputError(f"a JPEG unpacks to more than {MAX_MESSAGE_BYTES >> 20} MB")
-    return decode_image(data, "the JPEG")

@@ -6,7 +6,7 @@ import threading
 
 import cv2
 import pytest
-from node_tests.support import PATIENCE_S, image, status_with, until
+from node_support import PATIENCE_S, image, status_with, until
 
 from jigsaw_node.sources import capture, feed
 from jigsaw_node.sources.capture import Capture

@@ -5,7 +5,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from node_tests.support import image
+from node_support import image
 
 from jigsaw_node import InputError
 from jigsaw_node.sources import arrays, open_recording
@@ -82,8 +82,7 @@ def test_awkward_file_names(tmp_path, monkeypatch):
     write_video(tmp_path / "cam:1.mkv", [image(0)])
     assert len(list(open_recording("cam:1.mkv"))) == 1
     os.rename("cam:1.mkv", b"\xff.mkv")
-    with pytest.raises(InputError, match="not UTF-8"):
-        open_recording(os.fsdecode(b"\xff.mkv"))
+    assert len(list(open_recording(os.fsdecode(b"\xff.mkv")))) == 1
 
 
 @pytest.mark.parametrize("stems", [("f2", "F10", "f100"), ("1.25", "1.5", "10.0")])

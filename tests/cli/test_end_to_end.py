@@ -6,7 +6,7 @@ import urllib.request
 
 import numpy as np
 import pytest
-from node_tests.support import PATIENCE_S, status_with
+from node_support import PATIENCE_S, status_with
 
 from jigsaw_node import PixelMap, Subscriber
 from jigsaw_node.scoring import neighbours_percent

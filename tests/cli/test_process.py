@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from node_tests.support import PATIENCE_S, image, status_with, until
+from node_support import PATIENCE_S, image, status_with, until
 
 from jigsaw_node import PixelMap, Subscriber
 

@@ -31,11 +31,11 @@ class Calibrator:
         self.names, self.dims, self.size, self.options = names, dims, size, options
         self.map, self.epoch = resume, resume.epoch if resume else epoch
         self.revision = 0
-        self.updates = []
+        self.updates, self.stamps, self.imu = [], [], []
         self.is_finished = False
         instances.append(self)
 
-    def update(self, frames, command=None):
+    def update(self, frames, command=None, stamp=None):
         if self.map is None:
             cameras = tuple(map(Camera.for_frame, self.names, frames, [self.size] * len(frames)))
             count = sum(camera.signals for camera in cameras)
@@ -46,6 +46,7 @@ class Calibrator:
         for camera, frame in zip(cameras, frames, strict=True):
             if frame is not None:
                 camera.to_signals(frame)
+        self.stamps.append(stamp)
         self.updates.append((frames, command))
         state = "mapped" if seen + 1 >= MAPPED_AFTER else "learning"
         valid = np.ones(len(positions), bool)
@@ -53,6 +54,12 @@ class Calibrator:
         self.revision += 1
         if len(self.updates) == int(os.environ.get("STAND_IN_HANGS_AT", 0)):
             time.sleep(600)
+
+    def update_imu(self, seconds, gyro, accel=None):
+        self.imu.append((seconds, gyro, accel, len(self.updates)))
+
+    def corners(self):
+        return [np.float32([[1, 2]]) for _ in self.names]
 
     def finish(self):
         self.is_finished = True

@@ -9,7 +9,7 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
-from node_tests.support import PATIENCE_S, some_map, until
+from node_support import PATIENCE_S, some_map, until
 
 from jigsaw_node import InputError, Subscriber
 from jigsaw_node.wire import keys, messages

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from node_tests.support import some_map
+from node_support import some_map
 
 from jigsaw_node import InputError
 from jigsaw_node.sources import Recording, open_recording, table

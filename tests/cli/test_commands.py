@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from node_tests.support import Manual, image, status_with
+from node_support import Manual, image, status_with
 
 from jigsaw_node import PixelMap
 from jigsaw_node.cli import COMMANDS
@@ -60,8 +60,8 @@ def test_help_loads_nothing_slow_and_a_node_binds_before_numba_loads():
         ("replay clip.npy --out map.npz --motor notes.txt", "--fovea"),
         ("replay clip.npy --out map.npz --start-from missing.npy", "missing.npy"),
         ("replay clip.npy", "--out"),
-        ("replay rtsp://me:hunter2@camera/1 --out map.npz", "rtsp://***@camera/1"),
-        ("status rtsp://me:hunter2@camera/1", "rtsp://***@camera/1"),
+        ("replay rtsp://me:hunter2@camera/1 --out map.npz", "rtsp://***@camera/***"),
+        ("status rtsp://me:hunter2@camera/1", "rtsp://***@camera/***"),
         ("run", "name a source"),
         ("run missing.mp4", "no such file"),
         ("run ftp://camera", "known sources"),

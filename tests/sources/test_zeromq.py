@@ -6,11 +6,16 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
-from node_tests.support import image, status_with, until
+from node_support import image, status_with, until
 
 from jigsaw_node import InputError
 from jigsaw_node.sources import feed, zeromq
-from jigsaw_node.sources.zeromq import ZeroMQSource, read_message
+from jigsaw_node.sources.message_fields import read_fields, read_frame
+from jigsaw_node.sources.zeromq import ZeroMQSource
+
+
+def read_message(parts):
+    return read_frame(read_fields(parts))
 
 
 def ours(array, **extras):

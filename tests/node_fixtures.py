@@ -1,11 +1,13 @@
+"""Fixtures that run nodes and commands."""
+
 import subprocess
 import sys
 import threading
 from contextlib import ExitStack
 
 import pytest
-from node_tests import stand_in
-from node_tests.support import PATIENCE_S, NetworkCamera
+import stand_in
+from node_support import PATIENCE_S, NetworkCamera
 
 import jigsaw_node
 from jigsaw_node import Subscriber

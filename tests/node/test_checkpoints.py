@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from node_tests.support import some_map, until
+from node_support import some_map, until
 
 from jigsaw_node import InputError, PixelMap
 from jigsaw_node.node import checkpoints as module
+from jigsaw_node.node.checkpoint import Checkpoint
 from jigsaw_node.node.checkpoints import Checkpoints
 
 
@@ -21,9 +22,9 @@ def short_intervals(monkeypatch):
 def session(*maps, source="camera", state_dir=None):
     """Start, save each map, and stop. Returns what was resumed, and the folder."""
     checkpoints = Checkpoints([source], state_dir)
-    resumed = checkpoints.load()
+    resumed = next((each.pixel_map for each in checkpoints.load()), None)
     for pixel_map in maps:
-        checkpoints.offer(pixel_map)
+        checkpoints.offer(Checkpoint(pixel_map))
     checkpoints.close()
     return resumed, checkpoints.folder
 
@@ -37,18 +38,18 @@ def test_each_source_has_its_own_in_the_users_folder(private_state):
 
 def test_nothing_is_written_while_nothing_changes_and_changes_are_batched(monkeypatch):
     session(some_map())
-    saves, save = [], PixelMap.save
-    monkeypatch.setattr(PixelMap, "save", lambda *given: (save(*given), saves.append(given[0])))
+    saves, save = [], Checkpoint.save
+    monkeypatch.setattr(Checkpoint, "save", lambda *given: (save(*given), saves.append(given[0])))
     checkpoints = Checkpoints(["camera"])
     checkpoints.load()
     time.sleep(0.1)
     assert saves == []
     monkeypatch.setattr(module, "INTERVAL_S", 1000)
     for frames in range(2, 30):
-        checkpoints.offer(some_map(frames=frames))
+        checkpoints.offer(Checkpoint(some_map(frames=frames)))
         until(lambda: saves)
     checkpoints.close()
-    assert [saved.frames for saved in saves] == [2, 29]
+    assert [saved.pixel_map.frames for saved in saves] == [2, 29]
 
 
 def from_a_newer_version(path):
@@ -106,7 +107,7 @@ def test_a_full_disk_is_reported_once_spares_the_last_map_and_is_retried(monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        checkpoints.offer(some_map(frames=2, epoch=1))
+        checkpoints.offer(Checkpoint(some_map(frames=2, epoch=1)))
         until(lambda: len(tries) > 3)
         assert "No space" in checkpoints.problem and caplog.text.count("No space") == 1
         assert PixelMap.load(folder / "map.npz").frames == 1
@@ -145,6 +146,6 @@ def test_a_disk_that_is_full_at_start_is_used_once_it_has_room(tmp_path, monkeyp
         patch.setattr(Path, "mkdir", full)
         checkpoints = Checkpoints(["camera"], tmp_path / "state")
     assert "No space" in checkpoints.problem
-    checkpoints.offer(some_map(frames=5))
+    checkpoints.offer(Checkpoint(some_map(frames=5)))
     checkpoints.close()
     assert session(state_dir=tmp_path / "state")[0].frames == 5

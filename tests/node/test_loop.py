@@ -7,11 +7,11 @@ import time
 
 import numpy as np
 import pytest
-from node_tests import stand_in
-from node_tests.support import PATIENCE_S, Manual, image, status_with, until
+import stand_in
+from node_support import PATIENCE_S, Manual, image, status_with, until
 
 from jigsaw_node import InputError, PixelMap, Subscriber
-from jigsaw_node.node import Node, learner, loop
+from jigsaw_node.node import Node, epochs, loop
 from jigsaw_node.node.checkpoints import Checkpoints
 from jigsaw_node.sources import Recording, feed
 from jigsaw_node.sources.playback import Playback
@@ -19,7 +19,7 @@ from jigsaw_node.sources.playback import Playback
 
 def clip(count=12, size=(32, 24), name="clip", fps=500, **options):
     frames = [image(number, size) for number in range(count)]
-    return Playback(Recording(name, lambda: iter(frames), fps=fps), **options)
+    return Playback(Recording.unstamped(name, lambda: frames, fps=fps), **options)
 
 
 def running(source, subscriber):
@@ -83,7 +83,7 @@ def test_a_new_resolution_starts_an_epoch_and_keeps_the_old_map(
     for number in range(10):
         frames.put(image(number))
     old = until(lambda: (found := subscriber.latest(PATIENCE_S)).state == "mapped" and found)
-    for number in range(learner.MISFITS_FOR_NEW_EPOCH + 1):
+    for number in range(epochs.MISFITS_FOR_NEW_EPOCH + 1):
         frames.put(image(number, (16, 12)))
     advice = status_with(subscriber, epoch=1)["advice"]
     assert "32x24" in advice and "16x12" in advice and "epoch 1" in caplog.text
@@ -141,7 +141,7 @@ def test_recordings_of_a_rig_pair_by_index_even_if_one_decodes_slowly(
             time.sleep(0.03)
             yield image(number)
 
-    start_node(clip(commands=[None, 4, 7]), Playback(Recording("slow", slowly, fps=500)))
+    start_node(clip(commands=[None, 4, 7]), Playback(Recording.unstamped("slow", slowly, fps=500)))
     assert status_with(subscriber, source="ended")["dropped"] == 0
     pairs, commands = zip(*engines[0].updates, strict=True)
     assert commands == (None, 4, 7, *[None] * 9)
