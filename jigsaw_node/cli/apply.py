@@ -3,13 +3,14 @@
 import argparse
 import sys
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..drawing import VIEWS
 from ..errors import InputError
-from .options import check_writable, size
+from .options import check_writable, size, whole
 
 
 def add_parser(commands: Any) -> None:
@@ -18,9 +19,12 @@ def add_parser(commands: Any) -> None:
         help="unscramble, undistort or stitch an image or a video",
         description="Draw an image or a video through a map.",
         epilog="examples:\n  jigsaw apply map.npz waving.mp4 --out undistorted.mp4\n"
-        "  jigsaw apply rig.npz left.png right.png --view equirectangular --out both.png",
+        "  jigsaw apply rig.npz left.png right.png --view equirectangular --out both.png\n"
+        "  jigsaw apply camchain.yaml left.mp4 right.mp4 --view rectified --out pair.mp4",
     )
-    parser.add_argument("map", metavar="MAP", type=Path, help="a map from `replay` or `get`")
+    parser.add_argument(
+        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
+    )
     parser.add_argument(
         "inputs", metavar="INPUT", nargs="+", help="what `replay` reads, one for each camera"
     )
@@ -42,6 +46,9 @@ def add_parser(commands: Any) -> None:
         type=size,
         help="of the picture (default: as fine as the input)",
     )
+    parser.add_argument(
+        "--camera", metavar="INDEX", type=whole(0), help="only this camera of a rig, from 0"
+    )
     parser.set_defaults(run=run)
 
 
@@ -51,13 +58,16 @@ def run(args: argparse.Namespace) -> int:
     from rich.progress import Progress
 
     from ..drawing.renderer import Renderer
+    from ..drawing.video_tags import VideoTags
     from ..drawing.writer import keeps_type, to_bytes, value_range, write_pictures
-    from ..pixel_map import PixelMap
+    from ..formats import read_calibration
     from ..sources import open_recording
     from ..sources.lockstep import read_together
 
     check_writable(args.out, [args.map, *args.inputs])
-    pixel_map = PixelMap.load(args.map)
+    pixel_map = read_calibration(args.map)
+    if args.camera is not None:
+        pixel_map = pixel_map.camera_map(args.camera)
     if len(args.inputs) != len(pixel_map.cameras):
         raise InputError(
             f"give one input for each camera: the map has {len(pixel_map.cameras)},"
@@ -67,6 +77,10 @@ def run(args: argparse.Namespace) -> int:
     dtype = np.result_type(*(next(iter(recording)) for recording in recordings))
     stretch = None if keeps_type(args.out, dtype) else value_range(chain(*recordings))
     renderer = Renderer(pixel_map, args.view, args.size)
+    source = Path(args.inputs[0])
+    tags = VideoTags.read(source) if source.is_file() else VideoTags()
+    if not renderer.keeps_pixel_aspect:
+        tags = replace(tags, pixel_aspect=None)
 
     def draw(frames: list[np.ndarray | None]) -> np.ndarray:
         if stretch:
@@ -77,11 +91,16 @@ def run(args: argparse.Namespace) -> int:
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     with progress, closing(read_together(recordings)) as moments:
         tracked = progress.track(moments, recordings[0].count_hint, description="Drawing")
-        count = write_pictures(args.out, map(draw, tracked), recordings[0].fps)
+        count = write_pictures(args.out, map(draw, tracked), recordings[0].fps, tags)
     if pixel_map.state == "learning":
         print("jigsaw: the map is still learning, so the picture is not right", file=sys.stderr)
+    if left_out := [k for k in range(len(pixel_map.cameras)) if not pixel_map.is_related(k)]:
+        print(
+            f"jigsaw: camera {left_out[0]} is not related to the others, so it is not drawn;"
+            " --camera draws one alone",
+            file=sys.stderr,
+        )
     frames = f"{count:,} frames" if count > 1 else "1 frame"
-    print(
-        f"Wrote {frames} to {args.out}: {renderer.viewport.view} view of a {pixel_map.state} map."
-    )
+    view = args.view or renderer.viewport.view
+    print(f"Wrote {frames} to {args.out}: {view} view of a {pixel_map.state} map.")
     return 0

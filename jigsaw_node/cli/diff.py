@@ -12,6 +12,7 @@ from ..errors import InputError
 
 if TYPE_CHECKING:
     from ..model.layout_diff import Difference
+    from ..pixel_map import PixelMap
 
 SHOWN = 40  # Of each kind; a screenful.
 
@@ -23,42 +24,76 @@ def add_parser(commands: Any) -> None:
         description="Align a map with a known layout or another map, and say where they differ.",
         epilog="examples:\n  jigsaw diff map.npz taxels.csv\n  jigsaw diff today.npz monday.npz",
     )
-    parser.add_argument("map", metavar="MAP", type=Path, help="a learned map")
+    parser.add_argument(
+        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
+    )
     parser.add_argument(
         "other",
         metavar="OTHER",
         type=Path,
-        help="a map, an array of shape (signal, dimension), or a CSV with columns x, y, z and name",
+        help="the same, an array of shape (signal, dimension), or a CSV of x, y, z and name",
     )
     parser.add_argument("--json", action="store_true", help="print every finding, for scripts")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..model.layout_diff import compare
-    from ..pixel_map import PixelMap
+    from ..model import comparison, layout_diff
     from ..scoring import ray_error_deg
     from ..sources.layout_file import in_order_of, read_layout
 
-    pixel_map, other = PixelMap.load(args.map), None
-    with suppress(InputError):
-        other = PixelMap.load(args.other)
+    pixel_map, other = _read(args.map, args.other)
     for path, learned in ((args.map, pixel_map), (args.other, other)):
         if learned and learned.state == "learning":
             raise InputError(f"{path} is still learning, so it cannot be compared yet")
-    layout = read_layout(args.other)
+    layout = (other.positions, other.signal_names) if other else read_layout(args.other)
     names = pixel_map.signal_names or layout[1]
-    difference = compare(pixel_map.positions, in_order_of(layout, pixel_map.signal_names))
+    believed = in_order_of(layout, pixel_map.signal_names)
+    difference = layout_diff.compare(pixel_map.positions, believed)
     rays_deg = None
+    moved: tuple[str, ...] = ()
     if other and other.rays is not None and pixel_map.rays is not None:
         rays = in_order_of((other.rays, other.signal_names), pixel_map.signal_names)
         rays_deg = ray_error_deg(pixel_map.rays, rays)
+        with suppress(InputError):  # Two maps may hold the same signals as different cameras.
+            moved = comparison.compare(other, pixel_map).moved
     if args.json:
-        print(json.dumps(asdict(difference) | {"rays_deg": rays_deg, "names": names}))
+        extra = {"rays_deg": rays_deg, "moved": moved, "names": names}
+        print(json.dumps(asdict(difference) | extra))
     else:
         label = (lambda row: f"{names[row]!r}") if names else str
-        print("\n".join(_describe(difference, rays_deg, label)))
+        first, *rest = _describe(difference, rays_deg, label)
+        print("\n".join([first, *(f"moved: {part}" for part in moved), *rest]))
     return 0
+
+
+def _read(first: Path, second: Path) -> tuple["PixelMap", "PixelMap | None"]:
+    """Both as maps, unless the second is a layout. Other tools' files get the map's pixels."""
+    from ..formats import is_foreign_calibration, read_calibration
+    from ..model.comparison import check_cameras
+    from ..pixel_map import PixelMap
+
+    pixel_map = read_calibration(first)
+    if is_foreign_calibration(second):
+        other = read_calibration(second)
+        check_cameras(other, pixel_map.cameras)
+        if size := _other_size(pixel_map, other):
+            other = read_calibration(second, size)
+        return pixel_map, other
+    try:
+        other = PixelMap.load(second)
+    except InputError:
+        return pixel_map, None
+    if is_foreign_calibration(first):
+        check_cameras(pixel_map, other.cameras)
+        if size := _other_size(other, pixel_map):
+            pixel_map = read_calibration(first, size)
+    return pixel_map, other
+
+
+def _other_size(wanted: "PixelMap", found: "PixelMap") -> tuple[int, int] | None:
+    size = wanted.cameras[0].working_size
+    return None if size == found.cameras[0].working_size else size
 
 
 def _describe(

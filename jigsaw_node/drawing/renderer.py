@@ -59,6 +59,9 @@ class Renderer:
         else:
             viewport = _natural_viewport(self._cameras, lenses, places[pixel_map.valid], view)
         self.viewport = viewport.resized(size or viewport.size)
+        # Any other view of true rays has square pixels, whatever the frames have.
+        is_undistorted = len(self._cameras) == len(lenses) == 1 and viewport.view == "pinhole"
+        self.keeps_pixel_aspect = is_undistorted or pixel_map.rays is None
 
         wanted = self.viewport.points() if pixel_map.rays is None else self.viewport.rays()
         layers = {

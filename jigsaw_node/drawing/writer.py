@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from ..errors import InputError
 from ..model.atomic import replacing
+
+if TYPE_CHECKING:
+    from .video_tags import VideoTags
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
@@ -23,14 +27,16 @@ def keeps_type(path: Path, dtype: np.dtype) -> bool:
     return suffix == ".npy" or dtype == np.uint8 or deep
 
 
-def write_pictures(path: Path, pictures: Iterator[np.ndarray], fps: float) -> int:
+def write_pictures(
+    path: Path, pictures: Iterator[np.ndarray], fps: float, tags: "VideoTags"
+) -> int:
     """Write whole or not at all, and return how many pictures went in. An image takes the first."""
     suffix = path.suffix.lower()
     with replacing(path) as partial:
         if suffix == ".npy":
             return _write_array(partial, pictures)
         if suffix in VIDEO_SUFFIXES:
-            return _write_video(partial, map(as_colour, pictures), fps)
+            return _write_video(partial, map(as_colour, pictures), fps, tags)
         picture = next(pictures)
         done, content = cv2.imencode(suffix, picture if picture.ndim == 2 else as_colour(picture))
         if not done:
@@ -60,7 +66,7 @@ def as_colour(picture: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(picture)
 
 
-def _write_video(path: Path, pictures: Iterator[np.ndarray], fps: float) -> int:
+def _write_video(path: Path, pictures: Iterator[np.ndarray], fps: float, tags: "VideoTags") -> int:
     """H.264, which browsers play. OpenCV's wheels cannot write it, nor tell that a disk is full."""
     import av
 
@@ -68,12 +74,13 @@ def _write_video(path: Path, pictures: Iterator[np.ndarray], fps: float) -> int:
     with av.open(str(path), "w") as container:
         rate = Fraction(fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
+        tags.mark(stream)
         for count, picture in enumerate(pictures, 1):
             height, width = picture.shape[:2]  # The codec needs even sides.
             even = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             if count == 1:
                 stream.height, stream.width = even.shape[:2]
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "bgr24")))
+            container.mux(stream.encode(tags.frame(even)))
         container.mux(stream.encode())
     return count
 

@@ -19,17 +19,18 @@ yaml.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_mappin
 
 def parse(text: str) -> Any:
     """The first document of YAML, XML or JSON. OpenCV's own dialect of YAML is left to OpenCV."""
-    if text.lstrip().startswith(("%YAML:", "<", "{")):
+    body = re.sub(r"\A(?:\s|#.*\n)*", "", text)  # OpenCV wants its header on the first line.
+    if body.startswith(("%YAML:", "<", "{")):
         flags = cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
         storage = cv2.FileStorage()
         try:
-            storage.open(text.lstrip() + "\n", flags)
+            storage.open(body + "\n", flags)
             return _plain(storage.root())
         except cv2.error as error:
             line = re.search(r"\((\d+)\): ([^\n']*)", str(error))
-            raise InputError(
-                "OpenCV cannot read it" + (f": line {line[1]}: {line[2]}" if line else "")
-            ) from None
+            skipped = text.count("\n") - body.count("\n")
+            where = f": line {int(line[1]) + skipped}: {line[2]}" if line else ""
+            raise InputError(f"OpenCV cannot read it{where}") from None
     try:
         return next(yaml.load_all(text, _Loader), None)
     except yaml.MarkedYAMLError as error:

@@ -1,5 +1,6 @@
 """One reader for every kind of calibration file. docs/checking.md lists them."""
 
+import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -77,7 +78,7 @@ def _content(path: Path) -> bytes:
 
 
 def _text(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace")
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read()
 
 
 def _entries(path: Path, content: bytes) -> list[Entry]:

@@ -76,10 +76,12 @@ def _extrinsics(fields: Fields) -> dict[str, Any]:
 def write(selection: Selection, file_name: str, camera_name: str | None) -> dict[str, bytes]:
     """One file a camera. The later ones, and their `camera_name`s, end in _cam1, _cam2, ..."""
     path, pair, files = PurePath(file_name), selection.rectification, {}
+    stems = (PurePath(camera.name).stem for camera in selection.pixel_map.cameras)
+    names = [re.sub(r"\W+", "_", stem, flags=re.ASCII).strip("_") or "camera" for stem in stems]
     for place, (index, lens) in enumerate(selection.lenses.items()):
         ending = f"_cam{index}" if place else ""
-        stem = PurePath(selection.pixel_map.cameras[index].name).stem
-        own_name = re.sub(r"\W+", "_", stem, flags=re.ASCII).strip("_") or "camera"
+        own_name = camera_name + ending if camera_name else names[index]
+        own_name += ending if not camera_name and names.count(own_name) > 1 else ""
         if pair and place < 2:
             rotation, projection = pair.rotations[place], pair.projections[place]
         else:
@@ -87,7 +89,7 @@ def write(selection: Selection, file_name: str, camera_name: str | None) -> dict
         fields = {
             "image_width": lens.size[0],
             "image_height": lens.size[1],
-            "camera_name": camera_name + ending if camera_name else own_name,
+            "camera_name": own_name,
             "camera_matrix": _matrix(lens.matrix),
             "distortion_model": "plumb_bob" if lens.model == "pinhole" else "equidistant",
             "distortion_coefficients": _matrix(lens.distortion),

@@ -14,12 +14,12 @@ from scipy.spatial import KDTree
 from ..errors import InputError
 from ..scoring import shape_percent
 
-WITNESSES = 12  # Neighbours that place a signal: two rings of a grid.
+NEIGHBOURS = 12  # Neighbours that place a signal: two rings of a grid.
 MIN_SIGNALS = 8  # Fewer cannot outvote a wrong one.
-MIN_MISS = 0.7  # In spacings. Any nearer, and a signal is still closest to its own place.
-USUAL_MISSES = 5.0  # A miss counts when it is this many times the usual one.
+MIN_RESIDUAL = 0.7  # In spacings. Any nearer, and a signal is still closest to its own place.
+OUTLIER_RATIO = 5.0  # A residual counts when it is this many times the usual one.
 ROUGHEST = 3.5  # Rough parts of a map get up to this many times the slack. More would hide strays.
-SMALL_GROUP = 0.2  # A group below this share of its sheet is not trusted to vouch for itself.
+SMALL_GROUP = 0.2  # A group below this share of its sheet may be misplaced as a whole.
 ROUNDS = 5  # Of dropping suspects and clearing their neighbours; two or three settle it.
 
 
@@ -40,7 +40,7 @@ class Difference:
     Attributes:
         compared: How many signals have a place on both sides.
         shape_percent: `scoring.shape_percent` over the signals that agree.
-        resolution: The smallest miss that is reported where the map is smooth, in spacings.
+        resolution: The smallest move that is reported where the map is smooth, in spacings.
         swapped: Pairs that each stand at the other's place.
         misplaced: Other signals that are not where the layout says, worst first.
         dead: In the layout, but with no place on the map.
@@ -67,14 +67,14 @@ def compare(positions: np.ndarray, layout: np.ndarray) -> Difference:
     learned, believed = positions[rows].astype(float), layout[rows].astype(float)
     if len(np.unique(believed[:: len(rows) // 1000 + 1], axis=0)) < MIN_SIGNALS / 2:
         raise InputError("the layout puts nearly all signals at the same place")
-    wrong, places, misses, resolution = _judge(learned, believed)
+    wrong, places, residuals, resolution = _judge(learned, believed)
 
     # A signal that has moved most likely took the place of another that has.
-    suspects = np.flatnonzero(wrong)[np.argsort(-misses[wrong])]
+    suspects = np.flatnonzero(wrong)[np.argsort(-residuals[wrong])]
     closest, nearest = KDTree(believed).query(places[suspects])
     if len(suspects):
         distance, taken = KDTree(believed[suspects]).query(places[suspects])
-        spacing = np.linalg.norm(places - believed, axis=1)[suspects] / misses[suspects]
+        spacing = np.linalg.norm(places - believed, axis=1)[suspects] / residuals[suspects]
         nearest = np.where(distance < closest + resolution * spacing, suspects[taken], nearest)
     stands_at = dict(zip(rows[suspects].tolist(), rows[nearest].tolist(), strict=True))
     paired = {a for a, b in stands_at.items() if a != b and stands_at.get(b) == a}
@@ -87,7 +87,7 @@ def compare(positions: np.ndarray, layout: np.ndarray) -> Difference:
         resolution=resolution,
         swapped=sorted((a, stands_at[a]) for a in paired if a < stands_at[a]),
         misplaced=[
-            Misplaced(signal, float(misses[i]), tuple(places[i].tolist()), stands_at[signal])
+            Misplaced(signal, float(residuals[i]), tuple(places[i].tolist()), stands_at[signal])
             for i, signal in zip(suspects, stands_at, strict=True)
             if signal not in paired
         ],
@@ -99,8 +99,8 @@ def compare(positions: np.ndarray, layout: np.ndarray) -> Difference:
 def _judge(
     learned: np.ndarray, believed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Which signals are wrong, where each belongs, its miss in spacings, and the least to count."""
-    count = min(WITNESSES, len(learned) // 2)
+    """Which signals are wrong, where each belongs, its residual, and the least that counts."""
+    count = min(NEIGHBOURS, len(learned) // 2)
     apart = KDTree(believed).query(believed, count + 1, workers=-1)[0][:, 1:]
     spacing = apart[:, : 2 * min(learned.shape[1], believed.shape[1], 2)].mean(1)
     spacing = np.maximum(spacing, spacing.mean() / 4)
@@ -112,17 +112,22 @@ def _judge(
     for _ in range(ROUNDS):
         if trusted.sum() <= max(count, len(trusted) / 4):
             raise unrelated
-        witnesses = _witnesses(learned, trusted, count)
-        places, stretch = _predict(learned, believed, witnesses)
-        misses = np.linalg.norm(places - believed, axis=1) / np.median(spacing[witnesses], axis=1)
-        usual = float(np.median(misses[trusted]))
-        nearby = np.median(misses[witnesses], axis=1).clip(usual, ROUGHEST * usual)
-        before, trusted = trusted, misses <= np.maximum(MIN_MISS, USUAL_MISSES * nearby * stretch)
+        neighbours = _neighbours(learned, trusted, count)
+        places, stretch = _predict(learned, believed, neighbours)
+        residuals = np.linalg.norm(places - believed, axis=1) / np.median(
+            spacing[neighbours], axis=1
+        )
+        usual = float(np.median(residuals[trusted]))
+        nearby = np.median(residuals[neighbours], axis=1).clip(usual, ROUGHEST * usual)
+        before, trusted = (
+            trusted,
+            residuals <= np.maximum(MIN_RESIDUAL, OUTLIER_RATIO * nearby * stretch),
+        )
         if np.array_equal(before, trusted):
             break
     if usual * np.median(spacing) > 0.5 * np.sqrt(believed.var(0).sum()):
         raise unrelated
-    return ~trusted, places, misses, max(MIN_MISS, USUAL_MISSES * usual)
+    return ~trusted, places, residuals, max(MIN_RESIDUAL, OUTLIER_RATIO * usual)
 
 
 def _in_large_groups(learned: np.ndarray, believed: np.ndarray, reach: np.ndarray) -> np.ndarray:
@@ -139,7 +144,7 @@ def _in_large_groups(learned: np.ndarray, believed: np.ndarray, reach: np.ndarra
     return group_sizes(agrees) >= SMALL_GROUP * group_sizes(np.ones_like(agrees))
 
 
-def _witnesses(learned: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
+def _neighbours(learned: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarray:
     """(N, count) nearest trusted signals on the map, other than the signal itself."""
     members = np.flatnonzero(trusted)
     near = members[KDTree(learned[members]).query(learned, count + 1, workers=-1)[1]]
@@ -148,20 +153,20 @@ def _witnesses(learned: np.ndarray, trusted: np.ndarray, count: int) -> np.ndarr
 
 
 def _predict(
-    learned: np.ndarray, believed: np.ndarray, witnesses: np.ndarray
+    learned: np.ndarray, believed: np.ndarray, neighbours: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each signal's place by an affine fit to its witnesses, and how far that extrapolates."""
+    """Each signal's place by an affine fit to its neighbours, and how far that extrapolates."""
     places, stretch = np.empty_like(believed), np.empty(len(believed))
-    dims, count = learned.shape[1], witnesses.shape[1]
+    dims, count = learned.shape[1], neighbours.shape[1]
     for start in range(0, len(learned), 1 << 16):
         block = slice(start, start + (1 << 16))
-        around = learned[witnesses[block]]
+        around = learned[neighbours[block]]
         middle = around.mean(1, keepdims=True)
         around -= middle
         spread = around.mT @ around
-        # A little ridge, for witnesses that lie in a line or on a sheet within a solid.
+        # A little ridge, for neighbours that lie in a line or on a sheet within a solid.
         spread += (0.003 * np.trace(spread, axis1=1, axis2=2) + 1e-30)[:, None, None] * np.eye(dims)
         shares = 1 / count + around @ np.linalg.solve(spread, (learned[block, None] - middle).mT)
-        places[block] = (shares.mT @ believed[witnesses[block]])[:, 0]
+        places[block] = (shares.mT @ believed[neighbours[block]])[:, 0]
         stretch[block] = np.sqrt(1 + (shares**2).sum((1, 2)))
     return places, stretch

@@ -46,7 +46,8 @@ def fit_lens(
     pixel_deg = np.degrees(rough.size[0] / camera.working_size[0] / rough.focal[0])
     allowed_deg = min(max(pixel_deg / 2, 2 * error_deg), samples.spread_deg / 4)
     weights = samples.weights(rough)
-    widest_deg = np.degrees(np.arccos((samples.rays @ rough.rotation)[weights > 0.3, 2].min()))
+    inliers = samples.rays[weights > 0.3]
+    widest_deg = angles_deg(inliers, rough.rotation[:, 2]).max()
 
     # A more complex lens must explain something. p1 and p2 trade against the principal point, so
     # they must explain a fifth of the error, and a fisheye, which fewer tools take, a twentieth

@@ -240,8 +240,8 @@ class SignalMap:
             raise InputError(f"{sensor.name} has no pixel {pixel}")
         if np.isnan(positions[signal]).any():
             raise InputError(f"pixel {pixel} of {sensor.name} has no place on the map")
-        misses = np.linalg.norm(self.motor_positions - positions[signal], axis=1)
-        return int(self.motor_ids[misses.argmin()])
+        distances = np.linalg.norm(self.motor_positions - positions[signal], axis=1)
+        return int(self.motor_ids[distances.argmin()])
 
     @cached_property
     def _lenses(self) -> dict[int, Lens | str]:

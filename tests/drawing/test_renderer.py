@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from true_maps import calibrated, camera, mapped, whole_frame
 
 from jigsaw_node import InputError
-from jigsaw_node.cli import main
 from jigsaw_node.drawing.renderer import Renderer
 from jigsaw_node.model.camera import Camera
 from jigsaw_node.numerics.geometry import angles_deg, unit
@@ -140,40 +139,3 @@ def test_what_cannot_be_drawn_is_refused(frame):
     ]:
         with pytest.raises(InputError, match=reason):
             attempt()
-
-
-@pytest.fixture
-def apply(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    mapped(GRID[ORDER], (camera(SIZE),)).save("map.npz")
-    return lambda *arguments: main(["apply", "map.npz", *arguments])
-
-
-def test_the_command_writes_videos_arrays_and_images(apply, frame):
-    frames = np.array([np.roll(frame, shift, axis=1) for shift in range(5)])
-    np.save("in.npy", [scrambled(each) for each in frames])
-    for name in ("out.npy", "out.mp4", "out.PNG"):
-        assert apply("in.npy", "--out", name) == 0
-    assert cv2.absdiff(np.load("out.npy"), frames).mean() < 1
-    assert cv2.absdiff(cv2.imread("out.PNG"), frame).mean() < 1
-    capture = cv2.VideoCapture("out.mp4")
-    assert max(cv2.absdiff(capture.read()[1], each).mean() for each in frames) < 10
-    assert not capture.read()[0]
-    assert apply("in.npy", "--out", "odd.mkv", "--size", "51x37") == 0
-
-
-def test_the_command_keeps_depth_where_the_file_can(apply):
-    cv2.imwrite("deep.png", scrambled(np.tile(np.arange(96, dtype=np.uint16) + 5000, (72, 1))))
-    assert apply("deep.png", "--out", "out.png") == apply("deep.png", "--out", "out.bmp") == 0
-    assert cv2.imread("out.png", cv2.IMREAD_UNCHANGED)[9, 40] == 5040
-    assert np.ptp(cv2.imread("out.bmp")) > 250
-
-
-def test_the_command_leaves_nothing_behind_when_it_refuses(apply, frame, tmp_path):
-    cv2.imwrite("good.png", frame)
-    cv2.imwrite("small.png", frame[:40])
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for arguments in ["small.png out.mp4", "good.png out.xyz", "good.png good.png", "no.png o.png"]:
-        source, out = arguments.split()
-        assert apply(source, "--out", out) == 2
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -191,3 +191,36 @@ def test_names_stay_text_in_a_spreadsheet(export):
     path = export(true_maps.mapped(np.eye(4), signal_names=names), "csv", "out.csv")
     with path.open(newline="") as file:
         assert [row["name"] for row in csv.DictReader(file)] == ["'=1+1", 'a,"b"', "'-x", "Cz"]
+
+
+def test_the_model_and_the_name_can_be_chosen(export, capsys):
+    pixel_map, truth = true_maps.simulated(), lens_rays((96, 72))[::8, ::8].reshape(-1, 3)
+    path = export(pixel_map, "ros", "out.yaml", "--model", "fisheye", "--name", "no: 1e3")
+    _, *lens = read_ros(path)
+    assert lens[2] and angles_deg(opencv_rays(whole_frame((96, 72)), *lens), truth).max() < 0.05
+    assert yaml.safe_load(path.read_text())["camera_name"] == "no: 1e3"
+    for form, option, reason in [
+        ("ros", "--model=pinhole", "no pinhole lens fits"),
+        ("csv", "--model=pinhole", "no lens model"),
+        ("kalibr", "--name=left", "only the ros format"),
+        ("ros", "--baseline=0.1", "no translations"),
+    ]:
+        export(true_maps.simulated(fov_deg=170, lens="fisheye"), form, "no", option, status=2)
+        assert reason in capsys.readouterr().err
+
+
+def test_colmap_counts_pixels_from_their_corner(export):
+    line = export(true_maps.webcam(), "colmap", "cameras.txt").read_text().splitlines()[-1].split()
+    assert line[:4] == ["1", "FULL_OPENCV", "640", "480"]
+    expected = [520, 517, 314.5, 251.5, *WEBCAM[1], 0, 0, 0]
+    assert np.array(line[4:], float) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_baseline_gives_metres(export, capsys):
+    pair = replace(true_maps.stereo(position=(1, 0, 0)), metric=False)
+    chain = yaml.safe_load(export(pair, "kalibr", "out.yaml", "--baseline", "0.06").read_text())
+    assert np.linalg.norm(np.array(chain["cam1"]["T_cn_cnm1"])[:3, 3]) == pytest.approx(0.06)
+    printed = capsys.readouterr().out
+    assert (
+        "metres: x 0.06, y 0, z 0" in printed and "+/- 0.50" in printed and "scale" not in printed
+    )

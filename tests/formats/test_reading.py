@@ -107,7 +107,7 @@ def assert_is_the_lens(pixel_map):
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("from_windows", [False, True])
 def test_every_tools_file_gives_the_same_lens(read, tmp_path, name, from_windows):
-    text = "\ufeff" + FILES[name].replace("\n", "\r\n") if from_windows else FILES[name]
+    text = f"\ufeff# Größe\n{FILES[name]}".replace("\n", "\r\n") if from_windows else FILES[name]
     assert_is_the_lens(read(text, name))
     assert is_foreign_calibration(tmp_path / name)
 
@@ -141,7 +141,8 @@ def test_the_rational_model(read):
     terms = np.array([0.5, -2.6, 0.0007, -0.0002, 1.5, 0.38, -2.4, 1.45])
     rays = read(storage(".yaml", camera_matrix=MATRIX, distCoeffs=[terms])).rays.astype(float)
     seen = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), MATRIX, terms)[0][:, 0]
-    assert abs(seen - PIXELS).max() < 0.05
+    # The map's axes are those of the nearest lens that it can store, which shifts them a little.
+    assert abs(seen - PIXELS).max() < 0.2 and np.ptp(seen - PIXELS, axis=0).max() < 0.1
 
 
 def project_wide(model, intrinsics, rays):

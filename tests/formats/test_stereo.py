@@ -150,3 +150,10 @@ def test_cameras_that_are_no_pair_are_not_rectified():
     ]:
         with pytest.raises(InputError, match=reason):
             pixel_map.apply([np.zeros((72, 96))] * len(pixel_map.cameras), "rectified")
+
+
+def test_two_cameras_of_one_file_get_different_names_in_ros():
+    pair = true_maps.stereo()
+    halves = tuple(replace(c, name=f"both.mp4 part {i}") for i, c in enumerate(pair.cameras))
+    files = export(replace(pair, cameras=halves), "ros", "out")[0].values()
+    assert [yaml.safe_load(text)["camera_name"] for text in files] == ["both", "both_cam1"]

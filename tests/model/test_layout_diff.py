@@ -114,3 +114,22 @@ def test_a_stray_cannot_hide_in_a_rough_part_of_the_map():
     layout = GRID.copy()
     layout[[0, 5]] = GRID[[5, 0]]
     assert named(compare(positions, layout)) == {0, 5}
+
+
+def test_the_command_takes_other_tools_files_on_either_side(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sensor = true_maps.camera((24, 18), (96, 72))
+    rays = true_maps.opencv_rays(
+        sensor.source_pixels(), [80, 0, 47.5, 0, 80, 35.5, 0, 0, 1], [0] * 5
+    )
+    true_maps.calibrated(rays, (sensor,)).save("map.npz")
+    (tmp_path / "cameras.txt").write_text("1 SIMPLE_PINHOLE 96 72 84 48 36")
+    for pair, change in [
+        (["map.npz", "cameras.txt"], "-4.8"),
+        (["cameras.txt", "map.npz"], "+5.0"),
+    ]:
+        assert main(["diff", *pair]) == 0
+        assert f"moved: focal length by {change}%" in capsys.readouterr().out
+    (tmp_path / "cameras.txt").write_text("1 SIMPLE_PINHOLE 64 48 84 48 36")
+    assert main(["diff", "map.npz", "cameras.txt"]) == 2
+    assert "64x48 pixels, but cam has 96x72" in capsys.readouterr().err

@@ -138,3 +138,12 @@ def test_stray_rays_do_not_widen_the_field_of_view(is_scrambled):
     if is_scrambled:
         rays = np.random.default_rng(0).permutation(rays)
     assert calibrated(rays, (SENSOR,)).fov_deg == pytest.approx((70, 55.4), abs=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_rays_that_are_no_lens_are_refused_cleanly():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        rays = rng.normal(size=(4800, 3)) * rng.choice([0, 1e-6, 0.01, 1], 3) + [0, 0, 1]
+        with pytest.raises(InputError, match="no pinhole or fisheye"):
+            fit_lens(SENSOR, unit(rays), rng.choice([0, 0.1, 20]))

@@ -1,0 +1,56 @@
+"""What a video says about how to show its pixels, which a redrawn copy must say too."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
+
+_UNSPECIFIED = 2
+# The matrices that FFmpeg converts with, by their numbers in H.273, which its tags use.
+_MATRICES = {1: "ITU709", 4: "FCC", 5: "ITU601", 6: "ITU601", 7: "SMPTE240M", 9: "BT2020"}
+
+
+@dataclass(frozen=True)
+class VideoTags:
+    """`pixel_aspect` is a pixel's width over its height. The rest are FFmpeg's numbers."""
+
+    pixel_aspect: Fraction | None = None
+    colorspace: int = _UNSPECIFIED
+    color_range: int = ColorRange.UNSPECIFIED
+    color_primaries: int = _UNSPECIFIED
+    color_trc: int = _UNSPECIFIED
+
+    @classmethod
+    def read(cls, path: Path) -> "VideoTags":
+        """Those of a video's upright frames. Any other file has none."""
+        try:
+            with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+                stream = container.streams.video[0]
+                frame, aspect = next(container.decode(stream)), stream.sample_aspect_ratio
+                if aspect and round(frame.rotation / 90) % 2:
+                    aspect = 1 / aspect
+                if frame.colorspace not in _MATRICES:
+                    return cls(aspect, _UNSPECIFIED, 0, stream.color_primaries, stream.color_trc)
+                colours = frame.colorspace, frame.color_range
+                return cls(aspect, *colours, stream.color_primaries, stream.color_trc)
+        except (av.FFmpegError, IndexError, StopIteration):
+            return cls()
+
+    def mark(self, stream: av.VideoStream) -> None:
+        """Put them on a stream that is to be written."""
+        codec = stream.codec_context
+        codec.colorspace, codec.color_range = self.colorspace, self.color_range
+        codec.color_primaries, codec.color_trc = self.color_primaries, self.color_trc
+        if self.pixel_aspect:
+            codec.sample_aspect_ratio = self.pixel_aspect
+
+    def frame(self, picture: np.ndarray) -> av.VideoFrame:
+        """A BGR picture as the YUV that they describe."""
+        return av.VideoFrame.from_ndarray(picture, "bgr24").reformat(
+            format="yuv420p",
+            dst_colorspace=Colorspace[_MATRICES.get(self.colorspace, "ITU601")],
+            dst_color_range=ColorRange(self.color_range),
+        )
