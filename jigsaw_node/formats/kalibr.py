@@ -38,9 +38,10 @@ NO_IMU_TRANSLATION = (
 def read_chain(fields: Fields) -> list[Entry]:
     """`cam0`, `cam1` and so on."""
     entries: list[Entry] = []
+    is_chained = isinstance(second := fields.get("cam1"), Mapping) and "T_cn_cnm1" in second
     for name in takewhile(fields.__contains__, (f"cam{index}" for index in count())):
         try:
-            entries.append(_link(fields[name], entries))
+            entries.append(_link(fields[name], entries, is_chained))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     return entries
@@ -55,7 +56,8 @@ def read_sensor(fields: Fields) -> Entry:
     return replace(entry, rotation=rotation, position=position)
 
 
-def _link(fields: Any, earlier: list[Entry]) -> Entry:
+def _link(fields: Any, earlier: list[Entry], is_chained: bool) -> Entry:
+    """The rig's axes are the first camera's, or the IMU's if only that relates the cameras."""
     if not isinstance(fields, Mapping):
         raise InputError("it has no keys, such as `intrinsics`")
     found: dict[str, Any] = {"metric": fields.get("metric") is not False}
@@ -66,10 +68,12 @@ def _link(fields: Any, earlier: list[Entry]) -> Entry:
         rotation, position = _transform(fields, imu_key)
         if imu_key == "T_cam_imu":
             rotation, position = rotation.T, -transform_open(rotation.T, position)
-        found |= {"camera_from_imu": rotation.T, "rotation": rotation, "position": position}
-    elif not earlier:
+        found["camera_from_imu"] = rotation.T
+        if not is_chained:
+            found |= {"rotation": rotation, "position": position}
+    if is_chained and not earlier:
         found |= {"rotation": np.eye(3), "position": np.zeros(3)}
-    if earlier and "T_cn_cnm1" in fields and earlier[-1].rotation is not None:
+    elif is_chained and "T_cn_cnm1" in fields and earlier[-1].rotation is not None:
         from_previous, translation = _transform(fields, "T_cn_cnm1")
         found["rotation"] = earlier[-1].rotation @ from_previous.T
         found["position"] = earlier[-1].position - transform_open(found["rotation"], translation)

@@ -195,6 +195,16 @@ def test_a_folder_is_a_rig(tmp_path):
     assert rig.camera_positions[1] == pytest.approx([0.1, 0, 0])
 
 
+def test_cameras_may_be_related_through_their_imu_alone(read):
+    pair = true_maps.stereo()
+    chain = yaml.safe_load(export(pair, "kalibr", "out")[0]["out"])
+    del chain["cam1"]["T_cn_cnm1"]
+    chain["cam1"]["T_imu_cam"] = np.linalg.inv(chain["cam1"].pop("T_cam_imu")).tolist()
+    again = read(yaml.safe_dump(chain))
+    assert again.camera_rotations == pytest.approx(pair.camera_rotations, abs=1e-6)
+    assert again.camera_positions == pytest.approx(pair.camera_positions, abs=1e-6)
+
+
 def test_camera_info_messages():
     info = {"width": 96, "height": 72, "distortion_model": "plumb_bob", "d": RADTAN}
     info |= {"k": MATRIX.ravel(), "r": np.eye(3).ravel(), "p": MATRIX @ np.eye(3, 4)}
