@@ -14,9 +14,21 @@ from ..errors import InputError
 from ..sources.address import redact
 from ..view.terminal import printable
 
-COMMANDS = ("demo", "run", "replay", "status", "get", "view", "export", "apply", "diff", "keys")
+COMMANDS = (
+    "demo",
+    "run",
+    "replay",
+    "check",
+    "status",
+    "get",
+    "view",
+    "export",
+    "apply",
+    "diff",
+    "keys",
+)
 # The commands that run the engine.
-LEARNERS = ("demo", "run", "replay")
+LEARNERS = ("demo", "run", "replay", "check")
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 

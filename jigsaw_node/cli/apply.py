@@ -4,13 +4,18 @@ import argparse
 import sys
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..drawing import VIEWS
 from ..errors import InputError
-from .options import check_writable, size, whole
+from .options import check_writable, columns_and_rows, size, whole
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..sources import Recording
 
 
 def add_parser(commands: Any) -> None:
@@ -49,6 +54,15 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--camera", metavar="INDEX", type=whole(0), help="only this camera of a rig, from 0"
     )
+    parser.add_argument(
+        "--topic", metavar="NAME", action="append", help="a bag's images; once for each camera"
+    )
+    parser.add_argument(
+        "--split",
+        metavar="COLUMNSxROWS",
+        type=columns_and_rows,
+        help="each frame holds several cameras' pictures: 2x1 is side by side",
+    )
     parser.set_defaults(run=run)
 
 
@@ -61,20 +75,24 @@ def run(args: argparse.Namespace) -> int:
     from ..drawing.video_tags import VideoTags
     from ..drawing.writer import keeps_type, to_bytes, value_range, write_pictures
     from ..formats import read_calibration
-    from ..sources import open_recording
-    from ..sources.lockstep import read_together
+    from ..sources import open_recordings
+    from ..sources.lockstep import read_moments
+    from ..sources.split import Split
 
     check_writable(args.out, [args.map, *args.inputs])
-    pixel_map = read_calibration(args.map)
-    if args.camera is not None:
-        pixel_map = pixel_map.camera_map(args.camera)
-    if len(args.inputs) != len(pixel_map.cameras):
+    pixel_map, split = read_calibration(args.map), Split(*args.split or ())
+    recordings = open_recordings(args.inputs, args.topic or ()).cameras
+    given, chosen = len(recordings) * split.parts, slice(None)
+    if given != len(pixel_map.cameras) and (args.camera is None or given > 1):
         raise InputError(
             f"give one input for each camera: the map has {len(pixel_map.cameras)},"
-            f" and there are {len(args.inputs)}"
+            f" and there are {given}"
         )
-    recordings = [open_recording(name) for name in args.inputs]
-    dtype = np.result_type(*(next(iter(recording)) for recording in recordings))
+    if args.camera is not None:
+        pixel_map = pixel_map.camera_map(args.camera)
+        chosen = slice(args.camera, args.camera + 1) if given > 1 else chosen
+    firsts, started = zip(*map(_peek, recordings), strict=True)
+    dtype = np.result_type(*firsts)
     stretch = None if keeps_type(args.out, dtype) else value_range(chain(*recordings))
     renderer = Renderer(pixel_map, args.view, args.size)
     source = Path(args.inputs[0])
@@ -89,9 +107,15 @@ def run(args: argparse.Namespace) -> int:
 
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with progress, closing(read_together(recordings)) as moments:
+    with progress, closing(read_moments(started)) as moments:
         tracked = progress.track(moments, recordings[0].count_hint, description="Drawing")
-        count = write_pictures(args.out, map(draw, tracked), recordings[0].fps, tags)
+        instants = (split.apply(moment).frames[chosen] for moment in tracked)
+        # The picture starts when every camera has, and goes on while any has frames.
+        instants_drawn = dropwhile(lambda frames: any(x is None for x in frames), instants)
+        pictures = (draw(frames) for frames in instants_drawn if any(x is not None for x in frames))
+        if (first := next(pictures, None)) is None:
+            raise InputError("the inputs' stamps never bring a frame from every camera together")
+        count = write_pictures(args.out, chain([first], pictures), recordings[0].fps, tags)
     if pixel_map.state == "learning":
         print("jigsaw: the map is still learning, so the picture is not right", file=sys.stderr)
     if left_out := [k for k in range(len(pixel_map.cameras)) if not pixel_map.is_related(k)]:
@@ -104,3 +128,10 @@ def run(args: argparse.Namespace) -> int:
     view = args.view or renderer.viewport.view
     print(f"Wrote {frames} to {args.out}: {view} view of a {pixel_map.state} map.")
     return 0
+
+
+def _peek(recording: "Recording") -> tuple["np.ndarray", "Recording"]:
+    """Its first frame, and all of it to be read once more: a pipe cannot start again."""
+    frames = recording.read()
+    first = next(frames)
+    return first[0], replace(recording, read=lambda: chain([first], frames))

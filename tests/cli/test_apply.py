@@ -1,4 +1,5 @@
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -104,3 +105,20 @@ def test_a_finished_camera_is_drawn_and_exported_before_its_rig(apply, frame):
     for form in ("ros", "opencv", "kalibr", "colmap", "remap"):
         assert main(["export", "map.npz", "--format", form, "--camera", "1", "--out", form]) == 0
     assert np.load("remap")["view"] == "pinhole"
+
+
+def test_a_frame_of_two_cameras_is_split(apply, frame):
+    (pair := true_maps.stereo()).save("map.npz")
+    cv2.imwrite("both.png", np.hstack([frame, 255 - frame]))
+    assert apply("both.png", "--split", "2x1", "--view", "rectified", "--out", "out.png") == 0
+    assert np.array_equal(cv2.imread("out.png"), pair.apply([frame, 255 - frame], "rectified"))
+    assert apply("both.png", "--split", "2x1", "--camera", "1", "--out", "out.png") == 0
+    assert np.array_equal(cv2.imread("out.png"), pair.camera_map(1).apply(255 - frame))
+
+
+def test_a_video_may_come_through_a_pipe(apply, frame, monkeypatch):
+    Path("in.mjpeg").write_bytes(cv2.imencode(".jpg", frame)[1].tobytes() * 4)
+    with open("in.mjpeg", "rb") as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        assert apply("-", "--out", "out.npy") == 0
+    assert np.load("out.npy").shape == (4, 72, 96, 3)
