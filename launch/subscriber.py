@@ -29,5 +29,9 @@ while True:
     valid = array(message["valid"])
     print(f"{message['state']}: {valid.sum()} of {len(valid)} signals placed", flush=True)
     if message["state"] == "calibrated":
+        for camera, model in enumerate(message.get("lens_models", ())):
+            if model:
+                fx, fy, cx, cy = array(message["lens_intrinsics"])[camera]
+                print(f"  {model}: fx {fx:.1f}, fy {fy:.1f}, cx {cx:.1f}, cy {cy:.1f}", flush=True)
         ray = array(message["rays"])[valid.argmax()]
         print(f"  signal {valid.argmax()} looks along {ray}, within {message['error_deg']:.2f} deg")

@@ -5,11 +5,15 @@ import itertools
 import queue
 import threading
 import time
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
+import true_maps
 
 from jigsaw_node.model.camera import Camera
+from jigsaw_node.model.lens_keys import with_lenses
 from jigsaw_node.pixel_map import PixelMap
 from jigsaw_node.sources.feed import Source
 
@@ -43,6 +47,33 @@ def some_map(state="mapped", frames=1, epoch=0, signals=20):
     positions = np.random.default_rng(frames).random((signals, 2), np.float32)
     cameras = (Camera("skin", signals),)
     return PixelMap(state, np.ones(signals, bool), positions, cameras, frames, epoch)
+
+
+def lensed_map(size=(32, 24), fov_deg=70, **fields):
+    """A calibrated map of one camera, with its lens's keys."""
+    pixel_map = true_maps.simulated(size, fov_deg, **fields)
+    return with_lenses(pixel_map, [pixel_map.rays], [0.01], [np.array([0.5, 0.5, 0.25, 0.25])])
+
+
+def write_video(path, frames, codec="ffv1", stored="bgr0", given="bgr24", times_ms=None, **options):
+    """At 12 frames a second, or at these times."""
+    with av.open(str(path), "w", **options) as container:
+        stream = container.add_stream(codec, rate=12)
+        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], stored
+        if times_ms is not None:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        for index, array in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(array, format=given)
+            if times_ms is not None:
+                frame.pts, frame.time_base = times_ms[index], Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def jpegs(frames):
+    """Bare motion JPEG."""
+    return b"".join(cv2.imencode(".jpg", frame)[1].tobytes() for frame in frames)
 
 
 class Manual(Source):

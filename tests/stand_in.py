@@ -2,11 +2,13 @@
 
 Run as a script, this is the `jigsaw` command with that engine. Its positions are random, so two
 maps agree only if one was resumed from the other.
+A calibrated map is kept, and any frame verifies it.
 """
 
 import os
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +34,7 @@ class Calibrator:
         self.map, self.epoch = resume, resume.epoch if resume else epoch
         self.revision = 0
         self.updates, self.stamps, self.imu = [], [], []
-        self.is_finished = False
+        self.is_finished, self.verified_at = False, None
         instances.append(self)
 
     def update(self, frames, command=None, stamp=None):
@@ -50,7 +52,11 @@ class Calibrator:
         self.updates.append((frames, command))
         state = "mapped" if seen + 1 >= MAPPED_AFTER else "learning"
         valid = np.ones(len(positions), bool)
-        self.map = PixelMap(state, valid, positions, cameras, seen + 1, self.epoch)
+        if self.map is not None and self.map.state == "calibrated":
+            self.map = replace(self.map, frames=seen + 1)
+            self.verified_at = stamp[0]
+        else:
+            self.map = PixelMap(state, valid, positions, cameras, seen + 1, self.epoch)
         self.revision += 1
         if len(self.updates) == int(os.environ.get("STAND_IN_HANGS_AT", 0)):
             time.sleep(600)
@@ -70,7 +76,9 @@ class Calibrator:
     def report(self):
         if self.map is None:
             return Report()
-        return Report(self.map.state, "keep going", self.map.frames, moving=True)
+        return Report(
+            self.map.state, "keep going", self.map.frames, moving=True, verified_at=self.verified_at
+        )
 
     def as_seen(self, frames):
         if self.options.get("scramble") is None:

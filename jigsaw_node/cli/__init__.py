@@ -30,6 +30,7 @@ COMMANDS = (
 # The commands that run the engine.
 LEARNERS = ("demo", "run", "replay", "check")
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+OPENCV_NO_MEMORY = -4
 
 
 class _Parser(argparse.ArgumentParser):
@@ -88,12 +89,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         log.error("%s", _describe(error))
         return BAD_INPUT
-    except MemoryError:
+    except _memory_errors() as error:
+        if getattr(error, "code", OPENCV_NO_MEMORY) != OPENCV_NO_MEMORY:
+            raise
         log.error("out of memory: work at a smaller --size, or with fewer cameras")
         return BAD_INPUT
     except KeyboardInterrupt:
         log.error("interrupted")
         return INTERRUPTED
+
+
+def _memory_errors() -> tuple[type[Exception], ...]:
+    """OpenCV reports a lack of memory by its own exception. It is not loaded just to ask."""
+    return (MemoryError, sys.modules["cv2"].error) if "cv2" in sys.modules else (MemoryError,)
 
 
 def _describe(error: Exception) -> str:

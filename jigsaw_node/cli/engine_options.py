@@ -11,6 +11,9 @@ from ..sources.address import kind_of
 from .options import columns_and_rows, positive, size, whole
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from ..pixel_map import PixelMap
     from ..sources.split import Split
 
 _PASSED_ON = ("dims", "size", "half_life", "scramble", "method", "fovea", "seed", "baseline")
@@ -95,17 +98,28 @@ def calibrator_options(args: argparse.Namespace, inputs: Sequence[Any]) -> dict[
 
         options["mask"] = read_masks(args.mask, len(inputs), split)
     if isinstance(args.start_from, Path):
-        from ..sources.layout_file import in_order_of, read_layout
-
-        layout = in_order_of(read_layout(args.start_from), options.get("signal_names"))
-        if layout.shape[1] != (dims := options.get("dims", 2)):
-            raise InputError(
-                f"{args.start_from} has {layout.shape[1]} dimensions, but --dims is {dims}"
-            )
-        options["start_from"] = layout
+        options["start_from"] = _start(args.start_from, options)
     elif args.start_from:
         options["start_from"] = args.start_from
     return options
+
+
+def _start(path: Path, options: dict[str, Any]) -> "PixelMap | np.ndarray":
+    """A calibration, or else a layout with its rows in the signals' order."""
+    from ..formats import is_foreign_calibration, read_calibration
+    from ..sources.layout_file import in_order_of, is_map, read_layout
+
+    dims, names = options.get("dims", 2), options.get("signal_names")
+    if is_foreign_calibration(path) or is_map(path):
+        start = read_calibration(path, options.get("size"))
+        if start.rays is not None and dims == 2 and start.signal_names in (None, names):
+            return start
+        layout = in_order_of((start.positions, start.signal_names), names)
+    else:
+        layout = in_order_of(read_layout(path), names)
+    if layout.shape[1] != dims:
+        raise InputError(f"{path} has {layout.shape[1]} dimensions, but --dims is {dims}")
+    return layout
 
 
 def split_of(args: argparse.Namespace) -> "Split":

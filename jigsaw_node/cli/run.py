@@ -30,6 +30,7 @@ EXAMPLES = """examples:
   jigsaw run 0 --view
   jigsaw run rtsp://camera.local/stream --size 320x240
   rpicam-vid -t 0 -o - | jigsaw run -
+  jigsaw run 0 --reference camera.yaml
   jigsaw run --config launch/rig.toml"""
 
 
@@ -58,6 +59,13 @@ def add_parser(commands: Any) -> None:
         flag("--fresh", help="start anew; the checkpoint is kept, but not resumed"),
         add("--capture-size", metavar="WxH", type=size, help="the mode to ask webcams for"),
         add("--fps", type=positive, help="the rate of recordings and pipes (default: their own)"),
+        add("--reference", metavar="FILE", type=Path, help="a calibration to check all the time"),
+        add(
+            "--tolerance",
+            metavar="DEG",
+            type=positive,
+            help="how far it may be off (default: 0.25)",
+        ),
         flag("--view", help="serve the live page as well"),
         add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {DEFAULT_PORT})"),
         flag("--json", help="print each status as a line of JSON"),
@@ -103,6 +111,13 @@ def _build(args: argparse.Namespace) -> "Node":
 
     sources = _open(args)
     imu = open_source(args.imu) if isinstance(args.imu, str) else None
+    reference = None
+    if args.reference is not None:
+        from ..formats import read_calibration
+        from ..model.comparison import check_cameras
+
+        reference = read_calibration(args.reference)
+        check_cameras(reference, reference.cameras)
     return Node(
         sources,
         bind=args.bind or DEFAULT_ENDPOINT,
@@ -113,6 +128,8 @@ def _build(args: argparse.Namespace) -> "Node":
         share_previews=bool(args.share_previews),
         split=split_of(args),
         imu=imu,
+        reference=reference,
+        tolerance_deg=args.tolerance,
     )
 
 

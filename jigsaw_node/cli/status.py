@@ -30,6 +30,9 @@ def run(args: argparse.Namespace) -> int:
         status = subscriber.status(args.timeout)
         if not args.watch:
             print(json.dumps(status) if args.json else as_line(status))
+            if "reference" in status and not args.json:
+                reference = status["reference"]
+                print(printable("; ".join([reference["reason"], *reference.get("moved", ())])))
             if "warning" in status and not args.json:
                 print(printable(status["warning"]))
             return 0

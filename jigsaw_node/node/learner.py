@@ -89,11 +89,14 @@ class Learner:
         return message | {"frames": frames, "seen": seen}
 
     def report(self) -> Report:
-        if (calibrator := self._epochs.calibrator) is not None:
-            return calibrator.report()
-        if (resume := self._epochs.resume) is not None:
-            return Report(state=resume.state, frames=resume.frames, error_deg=resume.error_deg)
-        return Report()
+        calibrator, resume = self._epochs.calibrator, self._epochs.resume
+        report = Report() if calibrator is None else calibrator.report()
+        if resume is None or self.taken:
+            return report
+        known = {
+            name: getattr(resume, name) for name in ("state", "frames", "error_deg", "fov_deg")
+        }
+        return replace(report, **known)
 
     @property
     def notice(self) -> str | None:

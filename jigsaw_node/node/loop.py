@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from ..pixel_map import PixelMap
 from ..sources.feed import Source
 from ..sources.split import Split
 from ..sources.synchronizer import Synchronizer
@@ -20,6 +21,7 @@ from .checkpoint import Checkpoint
 from .checkpoints import Checkpoints
 from .epochs import Epochs
 from .learner import Learner
+from .monitor import Monitor
 from .status import describe, without_none
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,8 @@ class Node:
         share_previews: Let previews leave the machine.
         split: How each source's frames are cut into cameras.
         imu: A source of IMU samples alone.
+        reference: A calibration to judge all the time.
+        tolerance_deg: How far it may be off.
     """
 
     def __init__(
@@ -58,6 +62,8 @@ class Node:
         share_previews: bool = False,
         split: Split | None = None,
         imu: Source | None = None,
+        reference: PixelMap | None = None,
+        tolerance_deg: float | None = None,
     ) -> None:
         self._split = split or Split()
         names = self._split.names([source.name for source in sources])
@@ -76,6 +82,10 @@ class Node:
             self._epoch = checkpoints.unused_epoch() if checkpoints else 0
             self._cleanup = cleanup.pop_all()
         self._epochs = Epochs(engine, saved, tuple(each.device for each in sources), self._epoch)
+        self._monitor = Monitor(sources, reference, tolerance_deg)
+        self._map = self._epochs.resume
+        # As with any option that does not suit the source, only a source of our own stops the node.
+        self._must_check_reference = not any(each.is_open_to_others for each in sources)
         if (resume := self._epochs.resume) is not None:
             log.info(
                 "resuming a %s map of %d frames; --fresh starts anew", resume.state, resume.frames
@@ -143,7 +153,7 @@ class Node:
 
     def _collect_map(self) -> None:
         if (checkpoint := self._learner.new_checkpoint()) is not None:
-            self._epoch = checkpoint.pixel_map.epoch
+            self._map, self._epoch = checkpoint.pixel_map, checkpoint.pixel_map.epoch
             self._publisher.offer_map(checkpoint.pixel_map, self._learner.stamp)
             if self._checkpoints is not None:
                 self._checkpoints.offer(checkpoint, self._epochs.standby)
@@ -160,11 +170,16 @@ class Node:
         # No status may speak of a state, or an end, whose map is still held back.
         self._collect_map()
         self._publisher.serve(0, hurry=status["source"] == "ended")
+        if self._must_check_reference and self._learner.taken:
+            self._must_check_reference = False
+            if (current := self._epochs.checkpoint()) is not None:
+                self._monitor.check_suits(current.pixel_map)
         self._counts.append((time.monotonic(), self._learner.taken))
         (then, taken_then), (now, taken) = self._counts[0], self._counts[-1]
         status |= {
             "fps": round((taken - taken_then) / (now - then), 1) if now > then else 0.0,
             "epoch": self._epoch,
+            "reference": self._monitor.verdict(self._map, status["verified_at"] is not None),
             "warning": self._checkpoints.problem if self._checkpoints else None,
         }
         status = without_none(status)

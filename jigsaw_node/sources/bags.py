@@ -102,6 +102,9 @@ class Bag:
             "distortion_coefficients": matrix("d", 1),
             "rectification_matrix": matrix("r", 3),
             "projection_matrix": matrix("p", 3),
+            "binning_x": message.binning_x,
+            "binning_y": message.binning_y,
+            "roi": vars(message.roi),
         }
 
     def _of_type(self, *types: str) -> list[str]:

@@ -40,7 +40,7 @@ class Source:
         is_open_to_others: Whether other programs send the frames. Then no frame stops the node.
         is_recorded: Whether it plays on the node's own clock.
         device: What tells the camera that is plugged in now from others, if the system says.
-        camera_info: The calibration that its sender has, laid out as ROS's YAML file is.
+        camera_info: The calibration that its sender has, with the fields of ROS's CameraInfo.
     """
 
     name: str

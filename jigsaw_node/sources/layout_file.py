@@ -1,6 +1,8 @@
 """A layout that the user believes: one place a signal, from a map, an array or a CSV."""
 
 import os
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +41,13 @@ def read_layout(path: str | os.PathLike[str]) -> Layout:
     positions = np.array(positions, float).reshape(len(positions), -1)
     positions[~np.isfinite(positions).all(axis=1)] = np.nan
     return positions, names
+
+
+def is_map(path: Path) -> bool:
+    """Whether it is a map's file, and not some other archive."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "format.npy" in archive.namelist()
+    return False
 
 
 def in_order_of(layout: Layout, wanted: tuple[str, ...] | None) -> np.ndarray:

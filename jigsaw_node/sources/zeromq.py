@@ -69,7 +69,7 @@ class ZeroMQSource(Source):
             feed.put_imu(read_imu_sample(fields))
         elif "camera_info" in fields:
             if not isinstance(fields["camera_info"], dict):
-                raise InputError("`camera_info` is not a map")
+                raise InputError("`camera_info` is not a map of a CameraInfo's fields")
             self.camera_info = fields["camera_info"]
         else:
             frame, stamp, command = read_frame(fields)

@@ -65,7 +65,7 @@ class StatusDisplay:
     def _is_worth_a_line(self, status: Status) -> bool:
         source = status.get("source")
         trouble = None if source in ("moving", "still") else source
-        headline = status["state"], trouble, COMPILING in status["advice"]
+        headline = status["state"], trouble, COMPILING in status["advice"], _verdict(status)
         detail = status["advice"], status["frames"] if "total" in status else None
         now = time.monotonic()
         if headline == self._logged[0] and (
@@ -100,7 +100,15 @@ def _figures(status: Status) -> list[str]:
         figures.append(f"error {status['error_deg']:.2f} deg")
     if status.get("fov_deg"):
         figures.append("field of view {:.1f} x {:.1f} deg".format(*status["fov_deg"]))
+    if verdict := _verdict(status):
+        deviation_deg = status["reference"].get("deviation_deg")
+        off = "" if deviation_deg is None else f", {deviation_deg:.2f} deg off"
+        figures.append(f"reference {verdict}{off}")
     return [figure for figure in figures if figure]
+
+
+def _verdict(status: Status) -> str | None:
+    return status.get("reference", {}).get("verdict")
 
 
 def _panel(status: Status) -> "RenderableType":
@@ -117,7 +125,7 @@ def _panel(status: Status) -> "RenderableType":
         ProgressBar(1.0, done, BAR_WIDTH, complete_style=colour, finished_style=colour),
         Text(f"{min(done, 1):.0%}"),
     )
-    is_troubled = status.get("source") in ("absent", "stalled")
+    is_troubled = status.get("source") in ("absent", "stalled") or _verdict(status) == "drifted"
     lines = [
         Text(printable(status["advice"]), "bold red" if is_troubled else ""),
         Text(printable(", ".join(_figures(status))), "dim"),

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import zmq
 import zmq.auth
@@ -44,15 +45,19 @@ def create(root: Path, clients: Sequence[str]) -> None:
 
 def admit_allowed(context: zmq.Context, folder: Path, cleanup: ExitStack) -> None:
     """Turn away unlisted keys until `cleanup` closes. CURVE alone would let any key in."""
-    listed = list((folder / _ALLOWED).glob("*.key"))
-    if not listed:
+    allowed = folder / _ALLOWED
+    try:
+        # Not pyzmq's own reader, which takes a folder's path for a pattern.
+        admitted = {_load(path)[0] for path in allowed.iterdir() if path.suffix == ".key"}
+    except FileNotFoundError:
+        admitted = set()
+    if not admitted:
         raise InputError(f"{folder} has no `{_ALLOWED}` keys: give the `{NODE}` folder")
-    for path in listed:
-        _load(path)
     authenticator = ThreadAuthenticator(context)
     authenticator.start()
     cleanup.callback(authenticator.stop)
-    authenticator.configure_curve(domain="*", location=str((folder / _ALLOWED).absolute()))
+    judge = SimpleNamespace(callback=lambda _domain, key: key in admitted)
+    authenticator.configure_curve_callback(credentials_provider=judge)
 
 
 def secure_server(socket: zmq.Socket, folder: Path) -> None:
@@ -68,6 +73,8 @@ def secure_client(socket: zmq.Socket, folder: str | os.PathLike[str]) -> None:
 def _load(path: Path, secret: bool = False) -> tuple[bytes, bytes]:
     try:
         public, private = zmq.auth.load_certificate(path)
+    except PermissionError as error:
+        raise InputError(f"{path} may not be read by this user") from error
     except (OSError, ValueError, IndexError) as error:
         raise InputError(f"{path} is missing or is not a key; `jigsaw keys` makes them") from error
     if len(public) != 40 or (secret and len(private or b"") != 40):

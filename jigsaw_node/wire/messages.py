@@ -9,10 +9,11 @@ import msgpack
 import numpy as np
 
 from ..errors import InputError
+from ..model.camera import MAX_SIGNALS
 
 MAX_MESSAGE_BYTES = 256 << 20  # The largest calibrated map takes 105 MB.
 MAX_CONTAINERS = 10_000  # Maps and lists in one message; each costs far more than its one byte.
-MAX_ITEMS = 4_200_000  # In all its lists together: room for a name for every signal.
+MAX_ITEMS = MAX_SIGNALS + 100_000  # In all of them: a name for every signal, and the other keys.
 
 _DTYPE = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])|bool|u?int(8|16|32|64)|float(16|32|64)")
 

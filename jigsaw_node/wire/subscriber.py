@@ -2,11 +2,14 @@
 
 import math
 import os
+import secrets
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +22,7 @@ from .endpoints import DEFAULT_ENDPOINT, Channel, Endpoint
 from .sockets import connect, new_socket
 
 FRESH_S = 1.5  # A status or preview older than this says nothing about now.
+RECONNECT_AFTER_S = 0.25
 
 _STATUS_KINDS = {"state": str, "source": str, "advice": str, "frames": int, "fps": float}
 
@@ -30,10 +34,12 @@ class Preview:
     Attributes:
         seen: As the engine gets them, scrambled if the node scrambles.
         frames: In the source's own order, which is the map's.
+        corners: Each camera's (n, 2) tracked corners in its full frame, or None.
     """
 
     seen: list[Any]
     frames: list[Any]
+    corners: list[Any] = field(default_factory=list)
 
 
 class Subscriber:
@@ -91,12 +97,15 @@ class Subscriber:
         """A fresh preview. The node makes them from the first call until `close`."""
         message = self._inbox("preview").take(timeout, FRESH_S)
         frames = message.get("frames")
-        seen = message.get("seen", frames)
-        if not (isinstance(frames, list) and isinstance(seen, list)) or not all(
-            frame is None or isinstance(frame, np.ndarray) for frame in frames + seen
+        seen, corners = message.get("seen", frames), message.get("corners", [])
+        if not (
+            isinstance(frames, list)
+            and isinstance(seen, list)
+            and isinstance(corners, list)
+            and all(x is None or isinstance(x, np.ndarray) for x in frames + seen + corners)
         ):
             raise InputError(f"{self._address.of('preview')} does not carry a node's previews")
-        return Preview(seen, frames)
+        return Preview(seen, frames, corners)
 
     def close(self) -> None:
         """Disconnect. Calls that are waiting, on any thread, raise `TimeoutError`."""
@@ -121,40 +130,57 @@ class Subscriber:
         with self._opening:
             if channel not in self._inboxes:
                 silence = f"no {channel} from {self.endpoint}"
-                self._inboxes[channel] = _Inbox(self._connect(channel), self._closed, silence)
+                opener = partial(_open, self._address.of(channel), self._keys)
+                self._inboxes[channel] = _Inbox(opener, self._closed, silence)
             return self._inboxes[channel]
 
-    def _connect(self, channel: Channel) -> zmq.Socket:
-        context: zmq.Context = zmq.Context.instance()
-        socket = new_socket(context, zmq.SUB, queue=2, max_bytes=messages.MAX_MESSAGE_BYTES)
-        socket.heartbeat_ivl = 2_000
-        socket.heartbeat_timeout = 60_000  # The answer may queue behind a large map.
-        socket.subscribe(b"")
-        try:
-            if self._keys is not None:
-                from .keys import secure_client
 
-                secure_client(socket, self._keys)
-            connect(socket, self._address.of(channel))
-        except InputError:
-            socket.close()
-            raise
-        return socket
+def _open(address: Endpoint, keys: str | os.PathLike[str] | None) -> tuple[zmq.Socket, zmq.Socket]:
+    """A SUB socket, and one that tells when it has been disconnected."""
+    context: zmq.Context = zmq.Context.instance()
+    socket = new_socket(context, zmq.SUB, queue=2, max_bytes=messages.MAX_MESSAGE_BYTES)
+    socket.heartbeat_ivl = 2_000
+    socket.heartbeat_timeout = 60_000  # The answer may queue behind a large map.
+    socket.subscribe(b"")
+    # A name of its own: pyzmq's default is that of the descriptor, which is soon used again.
+    events = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED, f"inproc://{secrets.token_hex(8)}")
+    try:
+        if keys is not None:
+            from .keys import secure_client
+
+            secure_client(socket, keys)
+        connect(socket, address)
+    except InputError:
+        _close(socket, events)
+        raise
+    return socket, events
+
+
+def _close(socket: zmq.Socket, events: zmq.Socket) -> None:
+    socket.disable_monitor()
+    events.close(0)
+    socket.close()
 
 
 class _Inbox:
     """Drains a socket on a thread of its own, and keeps the newest message.
 
     ZeroMQ's CONFLATE does the same, but aborts the process if a peer sends a multipart message.
+    A socket that is disconnected is replaced, since after a failed handshake it never tries again.
     """
 
-    def __init__(self, socket: zmq.Socket, closed: threading.Event, silence: str) -> None:
-        self._silence = silence
+    def __init__(
+        self,
+        opener: Callable[[], tuple[zmq.Socket, zmq.Socket]],
+        closed: threading.Event,
+        silence: str,
+    ) -> None:
+        self._opener, self._silence = opener, silence
         self._closed = closed
         self._changed = threading.Condition()
         self._data: bytes | None = None
         self._arrival = 0.0
-        threading.Thread(target=self._drain, args=(socket,), daemon=True).start()
+        threading.Thread(target=self._run, args=opener(), daemon=True).start()
 
     @property
     def has_news(self) -> bool:
@@ -170,13 +196,21 @@ class _Inbox:
             raise TimeoutError(f"{self._silence}: is the node running there, with these keys?")
         return messages.unpack(data)
 
-    def _drain(self, socket: zmq.Socket) -> None:
-        with socket:
-            while not self._closed.is_set():
-                if socket.poll(100):
-                    data = socket.recv()
-                    with self._changed:
-                        self._data, self._arrival = data, time.monotonic()
-                        self._changed.notify_all()
+    def _run(self, socket: zmq.Socket, events: zmq.Socket) -> None:
+        self._drain(socket, events)
+        while not self._closed.wait(RECONNECT_AFTER_S):
+            with suppress(InputError):  # Its keys are being replaced.
+                self._drain(*self._opener())
         with self._changed:
             self._changed.notify_all()
+
+    def _drain(self, socket: zmq.Socket, events: zmq.Socket) -> None:
+        while not self._closed.is_set():
+            if socket.poll(100):
+                data = socket.recv()
+                with self._changed:
+                    self._data, self._arrival = data, time.monotonic()
+                    self._changed.notify_all()
+            elif events.poll(0):
+                break
+        _close(socket, events)

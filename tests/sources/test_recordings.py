@@ -1,26 +1,15 @@
 import os
 import sys
 
-import av
 import cv2
 import numpy as np
 import pytest
-from node_support import image
+from node_support import image, write_video
 
 from jigsaw_node import InputError
 from jigsaw_node.sources import arrays, open_recording
 from jigsaw_node.sources.address import identity, kind_of, redact
 from jigsaw_node.sources.lockstep import read_together
-
-
-def write_video(path, frames, codec="ffv1", stored="bgr0", given="bgr24"):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=12)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], stored
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=given)))
-        container.mux(stream.encode())
-    return path
 
 
 def ramp(levels):
