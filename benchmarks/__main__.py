@@ -17,6 +17,7 @@ QUICK = {
     "accuracy": "--size 96x72 --frames 40",
     "outputs": "64x48",
     "annealing_peers": "--starts 1 --steps 1000",
+    "bag": "--gigabytes 0.02",
     "soak": "--size 32x24 --frames 400",
 }
 NAMES = (*FILMED, *QUICK)

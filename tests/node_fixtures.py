@@ -1,5 +1,7 @@
 """Fixtures that run nodes and commands."""
 
+import functools
+import http.server
 import subprocess
 import sys
 import threading
@@ -37,13 +39,21 @@ def subscriber(endpoint):
 
 
 @pytest.fixture
-def start_node(engines, endpoint, cleanup, monkeypatch):
+def start_node(engines, start_real_node):
+    """`start_real_node` with the stand-in engine, and a fovea."""
+    return lambda *sources, engine=None, **options: start_real_node(
+        *sources, engine={"fovea": 0} | (engine or {}), **options
+    )
+
+
+@pytest.fixture
+def start_real_node(endpoint, cleanup, monkeypatch):
     """Runs a node on a thread, and returns a function that stops it."""
     monkeypatch.setattr(loop, "TICK_S", 0.02)
     monkeypatch.setattr(loop, "STATUS_INTERVAL_S", 0.04)
 
-    def start(*sources, engine=None, **options):
-        node = Node(sources, bind=endpoint, engine={"fovea": 0} | (engine or {}), **options)
+    def start(*sources, **options):
+        node = Node(sources, bind=endpoint, **options)
         thread = threading.Thread(target=node.run, daemon=True)
         thread.start()
 
@@ -78,6 +88,20 @@ def network_camera(cleanup):
     camera = NetworkCamera("live")
     cleanup.callback(camera.close)
     return camera
+
+
+@pytest.fixture
+def serve_folder(cleanup):
+    """Serves a folder on loopback, and returns its URL."""
+
+    def serve(folder):
+        handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+        server = cleanup.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        cleanup.callback(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    return serve
 
 
 @pytest.fixture

@@ -100,8 +100,8 @@ def _mounting(camera: Summary, first: Summary, is_metric: bool) -> Iterator[str]
             for axis, value in zip("xyz", offset, strict=True)
         )
         length = "" if "open_axes" in camera else f" {math.hypot(*offset):.4f}"
-        unit = " m" if is_metric else " with no scale: give --baseline"
-        yield f"baseline{length}{unit if length else ''} ({', '.join(axes)})"
+        unit = " m" * bool(length) if is_metric else " with no scale"
+        yield f"baseline{length}{unit} ({', '.join(axes)})"
     if "delay_s" in camera:
         yield f"delay {1000 * camera['delay_s']:.1f} ms"
 

@@ -130,6 +130,14 @@ def test_settings_convert_like_options_and_yield_to_them(settings_of, tmp_path):
     assert (args.size, args.half_life, args.dims) == ((64, 48), 9, 2)
 
 
+def test_a_setting_that_repeats_takes_one_value_or_a_list(settings_of):
+    text = 'topic = ["/a", "/b"]\nmask = "m.png"\nimu = "/imu"\nsplit = "2x1"'
+    Path("node.toml").write_text(text)
+    args = settings_of("--config", "node.toml")
+    assert (args.topic, args.mask, args.split) == (["/a", "/b"], [Path("m.png")], (2, 1))
+    assert args.imu == Path("/imu")
+
+
 @pytest.mark.parametrize("name", ["webcam.toml", "rig.toml"])
 def test_the_example_settings_are_valid_with_every_line_switched_on(settings_of, name):
     assert settings_of("--config", LAUNCH / name).sources

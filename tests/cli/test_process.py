@@ -47,7 +47,7 @@ def test_after_kill_9_the_same_map_is_served_before_any_frame(
 def test_a_password_reaches_no_log_message_or_file(
     spawn_node, subscriber, network_camera, private_state
 ):
-    node = spawn_node(network_camera.url.replace("//", "//admin:hunter2@") + "?token=hunter3")
+    node = spawn_node(network_camera.url.replace("//", "//admin:hunter2@") + "/hunter3?x=hunter4")
     said = [status_with(subscriber, state="mapped"), subscriber.latest(PATIENCE_S).cameras]
     network_camera.mode = "gone"
     said.append(status_with(subscriber, "127.0.0.1", source="absent"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from node_support import some_map, until
+from node_support import lensed_map, some_map, until
 
 from jigsaw_node import InputError, PixelMap
 from jigsaw_node.node import checkpoints as module
@@ -149,3 +149,10 @@ def test_a_disk_that_is_full_at_start_is_used_once_it_has_room(tmp_path, monkeyp
     checkpoints.offer(Checkpoint(some_map(frames=5)))
     checkpoints.close()
     assert session(state_dir=tmp_path / "state")[0].frames == 5
+
+
+def test_kept_maps_are_bounded_and_the_newest_calibrated_one_stays():
+    session(lensed_map(), *(some_map(epoch=epoch) for epoch in range(1, 7)))
+    _, folder = session(*(some_map(epoch=epoch) for epoch in range(7, 31)))
+    kept = {path.name for path in folder.glob("epoch-*")}
+    assert len(kept) == module.MAX_KEPT and {"epoch-0-calibrated.npz", "epoch-29-mapped.npz"} < kept

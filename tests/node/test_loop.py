@@ -178,6 +178,7 @@ def test_previews_are_made_only_while_watched(start_node, subscriber, engines, e
         preview = watcher.preview(PATIENCE_S)
     assert np.array_equal(preview.frames[0], image(11))
     assert np.array_equal(preview.seen[0], image(11)[::-1])
+    assert preview.corners[0].tolist() == [[1, 2]]
     until(lambda: made_over_a_while() == 0)
 
 

@@ -1,12 +1,8 @@
 """Cameras that misbehave, through the real child process and OpenCV."""
 
-import functools
-import http.server
-import threading
-
 import cv2
 import pytest
-from node_support import PATIENCE_S, image, status_with, until
+from node_support import PATIENCE_S, image, status_with, until, write_video
 
 from jigsaw_node.sources import capture, feed
 from jigsaw_node.sources.capture import Capture
@@ -72,14 +68,26 @@ def test_a_stream_that_hangs_while_connecting_is_given_up_on(
     until(lambda: network_camera.connections > 1)
 
 
-def test_a_video_file_behind_a_url_plays_once(start_node, subscriber, tmp_path, cleanup):
+def test_a_video_file_behind_a_url_plays_once(start_node, subscriber, tmp_path, serve_folder):
     writer = cv2.VideoWriter(tmp_path / "clip.avi", cv2.VideoWriter.fourcc(*"MJPG"), 100, (32, 24))
     for number in range(100):
         writer.write(image(number))
     writer.release()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    server = cleanup.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
-    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-    cleanup.callback(server.shutdown)
-    start_node(Capture(f"http://127.0.0.1:{server.server_port}/clip.avi"))
+    start_node(Capture(f"{serve_folder(tmp_path)}/clip.avi"))
     assert status_with(subscriber, source="ended")["frames"] == 100
+
+
+def test_a_playlist_that_waits_for_its_next_segment_is_not_reopened(
+    start_node, subscriber, tmp_path, serve_folder, monkeypatch
+):
+    monkeypatch.setattr(capture, "REOPEN_AFTER_S", 0.1)
+    frames, times_ms = list(map(image, range(40))), range(0, 400, 10)
+    live = {"format": "hls", "options": {"hls_flags": "omit_endlist", "hls_time": "0.2"}}
+    write_video(tmp_path / "a.m3u8", frames, "libx264", "yuv420p", times_ms=times_ms, **live)
+    spawned, popen = [], capture.subprocess.Popen
+    monkeypatch.setattr(
+        capture.subprocess, "Popen", lambda *a, **k: spawned.append(1) or popen(*a, **k)
+    )
+    start_node(Capture(f"{serve_folder(tmp_path)}/a.m3u8"))
+    assert 30 < status_with(subscriber, "stopped sending", fps=0.0)["frames"] <= 40
+    assert len(spawned) == 1

@@ -1,15 +1,19 @@
+import itertools
 import os
+import re
 import sys
 
 import cv2
 import numpy as np
 import pytest
-from node_support import image, write_video
+from node_support import image, jpegs, write_video
 
 from jigsaw_node import InputError
-from jigsaw_node.sources import arrays, open_recording
-from jigsaw_node.sources.address import identity, kind_of, redact
+from jigsaw_node.sources import arrays, open_recording, open_recordings
+from jigsaw_node.sources.address import identity, kind_of, redact, stream_name
 from jigsaw_node.sources.lockstep import read_together
+
+UNITS = {"w": "rad s^-1", "a": "m s^-2"}
 
 
 def ramp(levels):
@@ -180,3 +184,126 @@ def test_channels_of_one_recorder_are_different_sources_but_passwords_are_not():
     for url in ("rtsp://me:{}@nvr/live?channel={}", "rtsp://nvr/user=me_password={}_channel={}"):
         assert identity(url.format("a", 1)) == identity(url.format("b", 1))
         assert identity(url.format("a", 1)) != identity(url.format("a", 2))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "rtsp://camera:554/hunter2",
+        "https://camera:554/live/hunter2/index.m3u8",
+        "http://camera:554?x=hunter2",
+        "rtsp://me:a@hunter2@camera:554/hunter2#hunter2",
+    ],
+)
+def test_a_stream_is_named_by_its_host_and_a_digest(url):
+    assert re.fullmatch(r"camera:554#[0-9a-f]{6}", stream_name(url))
+    assert stream_name(url) != stream_name(url + "2") and "hunter2" not in redact(f"at {url} now")
+
+
+@pytest.mark.parametrize("url", ["rtsp://camera/a@hunter2", "rtsp://me:hunter2/x@camera/live"])
+def test_a_host_that_might_be_part_of_a_secret_is_not_named(url):
+    assert stream_name(url).startswith("stream#")
+
+
+def stamps_of(recording):
+    return [stamp for _, stamp in recording.read()]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "ffv1"), ("a.mp4", "libx264")])
+def test_a_video_gives_its_uneven_presentation_times(tmp_path, name, codec):
+    times_ms = [0, 40, 80, 200, 240, 250, 400]
+    frames = list(map(image, range(7)))
+    path = write_video(tmp_path / name, frames, codec, "yuv420p", times_ms=times_ms)
+    assert np.allclose(stamps_of(open_recording(path)), np.divide(times_ms, 1000))
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.ts"])
+def test_reordered_frames_are_still_evenly_spaced(tmp_path, name):
+    frames = [np.roll(ramp(900), shift, 1).astype(np.uint8) for shift in range(20)]
+    path = write_video(tmp_path / name, frames, "libx264", "yuv420p")
+    assert np.allclose(np.diff(stamps_of(open_recording(path))), 1 / 12, atol=1e-4)
+
+
+def test_joined_videos_keep_their_own_sizes_on_one_rising_clock(tmp_path):
+    parts = [
+        write_video(tmp_path / "part.ts", [image(0, size)] * 8, "libx264", "yuv420p").read_bytes()
+        for size in ((64, 48), (32, 24))
+    ]
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    recording = open_recording(tmp_path / "joined.ts")
+    assert [frame.shape[1] for frame in recording] == [64] * 8 + [32] * 8
+    assert np.allclose(stamps_of(recording), np.arange(16) / 12, atol=1e-4)
+
+
+def test_bare_jpegs_have_no_times(tmp_path):
+    (tmp_path / "a.mjpeg").write_bytes(jpegs(map(image, range(3))))
+    assert stamps_of(open_recording(tmp_path / "a.mjpeg")) == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "c", "d", "shown"),
+    [
+        (-1, 0, 0, 1, np.fliplr),
+        (1, 0, 0, -1, np.flipud),
+        (-1, 0, 0, -1, lambda frame: np.rot90(frame, 2)),
+        (0, -1, 1, 0, np.rot90),
+        (0, 1, 1, 0, lambda frame: frame.swapaxes(0, 1)),
+    ],
+)
+def test_every_mirror_and_turn_of_a_tag_is_applied(tmp_path, a, b, c, d, shown):
+    path = write_video(tmp_path / "selfie.mov", [image(0)], "png", "rgb24")
+    data = bytearray(path.read_bytes())
+    matrix_at = data.index(b"tkhd") + 44
+    matrix = np.array([a, b, 0, c, d, 0, 0, 0, 1 << 14]) << 16
+    data[matrix_at : matrix_at + 36] = matrix.astype(">i4").tobytes()
+    path.write_bytes(data)
+    assert np.array_equal(list(open_recording(path)), [shown(image(0))])
+
+
+@pytest.mark.parametrize(
+    ("stems", "start_s"),
+    [
+        (("1305031102.10", "1305031102.15", "1305031102.25"), 1305031102.1),
+        (("1403636579700000000", "1403636579750000000", "1403636579850000000"), 1403636579.7),
+        (("1403636579700000", "1403636579750000", "1403636579850000"), 1403636579.7),
+        (("1403636579700", "1403636579750", "1403636579850"), 1403636579.7),
+        (("0", "50000000", "150000000"), 0),
+        (("000001", "000002", "000004"), None),
+        (("100", "200", "300"), None),
+        (("20270102103001", "20270102103002", "20270102103003"), None),
+    ],
+)
+def test_image_names_are_times_only_if_they_are_timestamps(tmp_path, stems, start_s):
+    for stem in stems:
+        cv2.imwrite(str(tmp_path / f"{stem}.png"), image(0))
+    expected = [None if start_s is None else start_s + step for step in (0, 0.05, 0.15)]
+    assert stamps_of(open_recording(tmp_path)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_archive_gives_its_only_array_or_the_one_named_for_it(tmp_path):
+    signals = np.arange(60.0).reshape(3, 20)
+    for arrays_given in ({"anything": signals}, {"truth": signals.T, "signals": signals}):
+        np.savez(tmp_path / "a.npz", **arrays_given)
+        assert np.array_equal(list(open_recording(tmp_path / "a.npz")), signals)
+    np.savez(tmp_path / "a.npz", left=signals, right=signals)
+    with pytest.raises(InputError, match="only left, right"):
+        open_recording(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("inner", ["", "mav0"])
+def test_a_euroc_folder_is_a_rig_with_its_imu(tmp_path, inner):
+    start_ns = 1403636579763555584
+    for folder in ("cam0/data", "cam1/data", "imu0"):
+        (tmp_path / "mav0" / folder).mkdir(parents=True)
+    for camera, step in itertools.product(range(2), range(3)):
+        name = f"mav0/cam{camera}/data/{start_ns + step * 50_000_000}.png"
+        cv2.imwrite(str(tmp_path / name), image(camera))
+    axes = [f"{kind}_RS_S_{axis} [{unit}]" for kind, unit in UNITS.items() for axis in "xyz"]
+    rows = [f"{start_ns + step * 5_000_000},0.1,0.2,0.3,9.8,0,0" for step in range(30)]
+    text = "\r\n".join([",".join(["#timestamp [ns]", *axes]), *rows])
+    (tmp_path / "mav0/imu0/data.csv").write_text(text)
+    found = open_recordings([tmp_path / inner])
+    assert [(each.name, round(each.fps)) for each in found.cameras] == [("cam0", 20), ("cam1", 20)]
+    stamp, gyro, accel = next(iter(found.imu))
+    assert abs(stamp - found.cameras[1].start_s) < 1e-6
+    assert (gyro, accel) == ((0.1, 0.2, 0.3), (9.8, 0, 0))

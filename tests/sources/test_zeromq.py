@@ -1,4 +1,5 @@
 import json
+import time
 
 import cv2
 import imagezmq
@@ -10,7 +11,7 @@ from node_support import image, status_with, until
 
 from jigsaw_node import InputError
 from jigsaw_node.sources import feed, zeromq
-from jigsaw_node.sources.message_fields import read_fields, read_frame
+from jigsaw_node.sources.message_fields import read_fields, read_frame, read_imu_sample
 from jigsaw_node.sources.zeromq import ZeroMQSource
 
 
@@ -92,6 +93,9 @@ def huge_jpeg():
         ([ours(np.zeros(0))], "shape"),
         ([ours(np.zeros(9), command="left")], "command"),
         ([ours(np.zeros(9), stamp=float("nan"))], "stamp"),
+        ([ours(np.zeros(9), encoding=8)], "`encoding`"),
+        ([ours(np.zeros((6, 6)), encoding="mono8")], "not a picture in mono8"),
+        ([msgpack.packb({"encoding": "mono8", "width": "9", "data": b""})], "`width`"),
         ([b"a", b"b", b"c"], "3 parts"),
         ([b"[" * 10**6, b""], "JSON"),
         ([json.dumps({"dtype": "object", "shape": [1]}).encode(), b"12345678"], "dtype"),
@@ -118,3 +122,45 @@ def test_no_corruption_of_a_message_raises_anything_else():
         except InputError:
             refused += 1
     assert 100 < refused < 1400
+
+
+def test_an_encoding_goes_with_an_array_with_rows_or_with_a_file():
+    frame = image(0)
+    rows = {"encoding": "bgr8", "width": 32, "height": 24, "data": frame.tobytes()}
+    png = cv2.imencode(".png", frame)[1]
+    for message in (
+        ours(frame[..., ::-1], encoding="rgb8"),
+        msgpack.packb(rows),
+        msgpack.packb({"encoding": "png", "data": png.tobytes()}),
+        ours(png, encoding="png"),
+    ):
+        assert np.array_equal(read_message([message])[0], frame)
+
+
+def test_imu_samples_reach_the_engine_in_order_and_another_clock_is_named(
+    sender, subscriber, engines
+):
+    until(
+        lambda: sender.send(ours(np.ones(20), stamp=time.time())) or subscriber.status(9)["frames"]
+    )
+    now = time.time()
+    for step in (1, 2, 0, 2, 3):
+        sender.send(msgpack.packb({"stamp": now + step / 100, "gyro": [step, 0, 0]}))
+    until(lambda: sender.send(ours(np.ones(20), stamp=time.time())) or len(engines[0].imu) == 3)
+    assert [gyro[0] for _, gyro, *_ in engines[0].imu] == [1, 2, 3]
+    assert "IMU" not in subscriber.status(9)["advice"]
+    sender.send(msgpack.packb({"stamp": now + 500, "gyro": [0, 0, 0]}))
+    status_with(subscriber, "clock does not overlap")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"gyro": [0, 0, 0]}, "no `stamp`"),
+        ({"gyro": [0, 0], "stamp": 1}, "`gyro`"),
+        ({"gyro": [0, 0, 0], "accel": [0, 0, float("nan")], "stamp": 1}, "`accel`"),
+    ],
+)
+def test_malformed_imu_samples_are_refused_by_name(fields, cause):
+    with pytest.raises(InputError, match=cause):
+        read_imu_sample(fields)

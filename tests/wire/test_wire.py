@@ -9,9 +9,10 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
-from node_support import PATIENCE_S, some_map, until
+from node_support import PATIENCE_S, lensed_map, some_map, until
 
 from jigsaw_node import InputError, Subscriber
+from jigsaw_node.model.camera import MAX_SIGNALS
 from jigsaw_node.wire import keys, messages
 from jigsaw_node.wire import publisher as publishing
 from jigsaw_node.wire.publisher import Publisher
@@ -234,3 +235,26 @@ def test_the_example_subscriber_needs_nothing_of_ours(publish, endpoint, cleanup
     cleanup.callback(example.kill)
     until(lambda: publisher.serve(0.01) or publisher.is_watched("map"))
     assert "mapped: 20 of 20 signals" in example.stdout.readline()
+    pixel_map = lensed_map()
+    publisher.offer_map(pixel_map, 0.0)
+    publisher.serve(0)
+    assert example.stdout.readline().startswith("calibrated")
+    assert f"pinhole: fx {pixel_map.lens_intrinsics[0, 0]:.1f}" in example.stdout.readline()
+
+
+def test_a_subscriber_that_was_refused_connects_once_it_is_allowed(publish, tmp_path, free_port):
+    folder = tmp_path / "keys [1]"
+    keys.create(folder, ["laptop"])
+    (folder / "node" / "allowed" / "laptop.key").unlink()
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with Subscriber(address, folder / "laptop") as laptop:
+        strict = publish(address, keys=folder / "node")
+        assert received(strict, laptop, tries=15) is None
+        strict.close()
+        keys.create(folder, ["laptop"])
+        assert received(publish(address, keys=folder / "node"), laptop)
+
+
+def test_a_message_has_room_for_a_name_for_every_signal():
+    message = lensed_map().to_arrays() | {"signal_names": [""] * MAX_SIGNALS}
+    assert len(messages.unpack(messages.pack(message))["signal_names"]) == MAX_SIGNALS

@@ -1,0 +1,56 @@
+"""The status's `reference`. The stand-in keeps a calibrated map, and any frame verifies it."""
+
+import pytest
+from node_support import Manual, image, lensed_map, status_with
+
+from jigsaw_node import InputError
+from jigsaw_node.node import Node
+from jigsaw_node.node.checkpoint import Checkpoint
+from jigsaw_node.node.checkpoints import Checkpoints
+from jigsaw_node.node.monitor import Monitor
+from jigsaw_node.sources import Recording
+from jigsaw_node.sources.playback import Playback
+from jigsaw_node.view.terminal import as_line
+
+
+@pytest.mark.parametrize(
+    ("fov_deg", "tolerance_deg", "verdict"),
+    [(70, None, "ok"), (66, None, "drifted"), (66, 3, "ok")],
+)
+def test_the_verdict_waits_for_motion(start_node, subscriber, fov_deg, tolerance_deg, verdict):
+    checkpoints = Checkpoints(["manual"])
+    checkpoints.offer(Checkpoint(lensed_map()))
+    checkpoints.close()
+    camera, options = Manual(), {"checkpoints": Checkpoints(["manual"])}
+    start_node(
+        camera, reference=lensed_map(fov_deg=fov_deg), tolerance_deg=tolerance_deg, **options
+    )
+    waiting = status_with(subscriber, state="calibrated")["reference"]
+    assert waiting["verdict"] == "unknown" and "deviation_deg" not in waiting
+    assert camera.feed.wait_for_room()
+    camera.feed.put(image(0), 12.5)
+    status = status_with(subscriber, verified_at=12.5)
+    found = status["reference"]
+    assert found["verdict"] == verdict and f"reference {verdict}" in as_line(status)
+    assert (found["deviation_deg"] > 1) == (found["deviation_px"] > 0.4) == (fov_deg != 70)
+
+
+def test_a_reference_for_another_size_stops_the_node_and_names_both(engines, endpoint):
+    clip = Playback(Recording.unstamped("clip", lambda: [image(0)]))
+    with pytest.raises(InputError, match=r"48x36.*32x24"):
+        Node([clip], bind=endpoint, reference=lensed_map((48, 36))).run()
+
+
+def test_a_senders_camera_info_is_followed_and_its_faults_are_told():
+    camera, pixel_map = Manual(), lensed_map()
+    monitor, (fx, fy, cx, cy) = Monitor([camera]), pixel_map.lens_intrinsics[0].tolist()
+    assert monitor.verdict(pixel_map, True) is None
+    info = {"width": 32, "height": 24, "d": [0] * 5, "k": [fx, 0, cx, 0, fy, cy, 0, 0, 1]}
+    for change, verdict, saying in (
+        ({}, "ok", "within"),
+        ({"width": 64}, "unknown", "64x24"),
+        ({"k": "?"}, "unknown", "camera_info"),
+    ):
+        camera.camera_info = info | change
+        found = monitor.verdict(pixel_map, True)
+        assert found["verdict"] == verdict and saying in found["reason"]
