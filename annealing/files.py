@@ -36,7 +36,17 @@ def regular_space(text: str) -> np.ndarray | None:
 def read_space(text: str) -> np.ndarray:
     """A regular space, or else the points in the file of that name."""
     points = regular_space(text)
-    return as_points(read_numbers(Path(text)), text) if points is None else points
+    if points is not None:
+        return points
+    points = as_points(read_numbers(Path(text)), text)
+    count, dims = points.shape
+    # Only three points in space are commonly square, and they are seldom symmetric.
+    if count == dims and (count > 3 or np.allclose(points, points.T)):
+        raise InputError(
+            f"{text} is a {count}x{count} matrix, not a list of points: give similarities to"
+            " annealing.anneal in Python, or if these are coordinates, add a column of zeros"
+        )
+    return points
 
 
 def read_maps(path: Path) -> list[SavedMap]:

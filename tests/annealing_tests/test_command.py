@@ -8,7 +8,7 @@ from matplotlib.image import imread
 
 from annealing import InputError
 from annealing.cli import main
-from annealing.files import read_numbers
+from annealing.files import read_numbers, read_space
 
 POINTS = [[0, 0], [1.5, 0], [1.5, 2], [4, -1]]
 
@@ -29,6 +29,16 @@ def test_score_repeats_the_cost_that_solve_saved(spaces, capsys):
     assert main(["score", "m.json", "--measure", "inverted", "--sigma", "1.5"]) == 0
     assert capsys.readouterr().out.split()[-2] == cost
     assert imread("m.png")[..., :3].std() > 0.03
+
+
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_matrix_of_similarities_is_not_taken_for_points(count, capsys):
+    similarities = np.corrcoef(np.random.default_rng(0).normal(size=(count, 20)))
+    np.save("similarities.npy", similarities)
+    assert main(["solve", "wiring", "--source", "similarities.npy"]) == 2
+    assert f"{count}x{count} matrix" in capsys.readouterr().err
+    np.save("points.npy", np.pad(similarities, ((0, 0), (0, 1))))
+    assert read_space("points.npy").shape == (count, count + 1)
 
 
 @pytest.mark.parametrize("name", ["row.txt", "column.csv", "list.json", "array.npy"])
