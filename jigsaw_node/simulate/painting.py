@@ -36,6 +36,16 @@ def paint(seed: int) -> np.ndarray:
     return picture
 
 
+@lru_cache(maxsize=4)
+def paint_things(seed: int) -> np.ndarray:
+    """Like `paint`, but only balloons, all over a sphere that is otherwise black."""
+    rng = np.random.default_rng([seed, 8])
+    canvas = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
+    for size_deg in _sizes(rng, 120, 2.5, 8):
+        _balloon(canvas, rng, size_deg * DEGREE)
+    return np.maximum(canvas, canvas[::-1, ::-1])
+
+
 def resized(picture: np.ndarray, height: int) -> np.ndarray:
     """The picture with `height` rows. An enlargement gains grain, as the world does up close."""
     size = 2 * height, height

@@ -1,6 +1,6 @@
 """Film a generated landscape through any rays, from any pose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import repeat
 
 import cv2
@@ -9,13 +9,17 @@ from scipy.spatial.transform import Rotation
 from scipy.special import ndtri
 
 from .movement import Movement
-from .painting import paint, resized
+from .painting import paint, paint_things, resized
 
 NOISE_LEVELS = 2.0  # Standard deviation of a decent webcam's noise, in grey levels.
 ROOM_M = (2.8, 1.4, 2.4)  # From the middle of a living room to its walls, along x, y and z.
 HALL_M = (5.5, 1.4, 4.5)  # Room enough to walk or drive in.
 READOUT_FRAMES = 0.75  # From the first row to the last.
+PASSING_DEG = ((0, 1.1, 0.2), (0.7, -0.4, 0), (-0.5, -0.6, 0.3))  # Each drift's rotation a frame.
 MAX_ROWS = 4096  # Of the panorama: as sharp as a 70-degree lens on 1,800 pixels.
+OPAQUE_LEVEL = 110  # Every balloon is this bright in some channel. Anything darker is its edge.
+
+Painter = Callable[[int], np.ndarray]
 
 # Looking up random bytes is many times quicker than drawing normal numbers.
 _NOISE = (NOISE_LEVELS * ndtri((np.arange(256) + 0.5) / 256)).astype(np.float32)
@@ -27,7 +31,7 @@ class Scene:
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
         self._rng = np.random.default_rng([seed, 2])
-        self._panoramas: dict[int, np.ndarray] = {}
+        self._panoramas: dict[tuple[Painter, int], np.ndarray] = {}
 
     def photograph(self, rays: np.ndarray, pose: Rotation) -> np.ndarray:
         """One (H, W, 3) uint8 BGR frame through (H, W, 3) rays, with sensor noise."""
@@ -67,17 +71,30 @@ class Scene:
                 gain *= (125 / (gain * float(light.mean()))) ** 0.1
             yield self._expose(gain * light)
 
-    def _panorama(self, rays: np.ndarray) -> np.ndarray:
+    def watch(self, rays: np.ndarray, times: np.ndarray) -> Iterator[np.ndarray]:
+        """What a fixed camera sees at `times`, in frames, as balloons drift by in three winds."""
+        rays = np.asarray(rays, np.float32)
+        backdrop = _sample(self._panorama(rays), rays)
+        things = self._panorama(rays, paint_things)
+        for time in times:
+            light = backdrop
+            for drift in Rotation.from_rotvec(np.multiply(PASSING_DEG, time + 100), degrees=True):
+                layer = _sample(things, rays @ drift.as_matrix().astype(np.float32))
+                cover = np.minimum(layer.max(2, keepdims=True) / OPAQUE_LEVEL, 1)
+                light = layer + (1 - cover) * light
+            yield self._expose(light)
+
+    def _panorama(self, rays: np.ndarray, painter: Painter = paint) -> np.ndarray:
         """The painting at about these rays' resolution, so that it does not alias."""
         step = np.median(np.linalg.norm(np.diff(rays[len(rays) // 2], axis=0), axis=1))
         height = min(round(np.pi / step), MAX_ROWS)
-        if height not in self._panoramas:
+        if (painter, height) not in self._panoramas:
             if len(self._panoramas) > 3:  # A zoom passes through hundreds.
                 self._panoramas.clear()
-            painting = resized(paint(self._seed), height)
+            painting = resized(painter(self._seed), height)
             wrapped = cv2.copyMakeBorder(painting, 0, 0, 1, 1, cv2.BORDER_WRAP)
-            self._panoramas[height] = wrapped.astype(np.float32)
-        return self._panoramas[height]
+            self._panoramas[painter, height] = wrapped.astype(np.float32)
+        return self._panoramas[painter, height]
 
     def _expose(self, light: np.ndarray) -> np.ndarray:
         draws = self._rng.bit_generator.random_raw(light.size // 8 + 1).view(np.uint8)
