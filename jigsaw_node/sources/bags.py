@@ -28,6 +28,8 @@ IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedIm
 IMU, CAMERA_INFO = "sensor_msgs/msg/Imu", "sensor_msgs/msg/CameraInfo"
 RATE_SAMPLE = 16  # Messages from which a frame rate is taken.
 
+# Bags from before ROS 2 Iron do not define their own types.
+_DEFAULT_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 # What the library, its database and its decompressors raise for a damaged file.
 _DAMAGE = (
     *(AnyReaderError, Ros1Error, Ros2Error, apsw.Error, struct.error),
@@ -144,10 +146,8 @@ class Bag:
 
     @contextmanager
     def _reader(self) -> Iterator[AnyReader]:
-        # Bags from before ROS 2 Iron do not define their own types.
-        types = get_typestore(Stores.ROS2_HUMBLE)
         try:
-            with AnyReader([self.path], default_typestore=types) as reader:
+            with AnyReader([self.path], default_typestore=_DEFAULT_TYPES) as reader:
                 yield reader
         except _DAMAGE as error:
             raise InputError(self._explain(error)) from error

@@ -35,18 +35,16 @@ class Stream:
             video = Video(self._url, "the stream", rtsp_flags="prefer_tcp")
         except InputError:
             return
-        length = video.count_hint if self._url.startswith("http") else None
+        is_file = self._url.startswith("http") and video.count_hint is not None
         is_playlist = video.format == "hls"
-        clock = _Pacer() if length or is_playlist else _Follower()
-        count = 0
+        clock = _Pacer() if is_file or is_playlist else _Follower()
         for frame, own_s in video:
-            count += 1
             if own_s is None:
                 yield frame, time.time()
             elif not (is_playlist and 0 <= self.position_s - own_s < MAX_PLAYLIST_S):
                 self.position_s = own_s if is_playlist else math.nan
                 yield frame, clock.stamp(own_s)
-        self.has_ended = length is not None and count >= 0.9 * length
+        self.has_ended = is_file and video.is_finished
 
 
 class _Follower:

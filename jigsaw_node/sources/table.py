@@ -55,7 +55,8 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The first column with one of these lower-case names, in any case and with any unit."""
-        found = [re.sub(r"\s*[(\[].*", "", name).lower() for name in self.header or ()]
+        bare = (re.sub(r"\s*[(\[].*", "", name).lower() for name in self.header or ())
+        found = [re.sub(r"(?<=\w)[ .-](?=\w)", "_", name) for name in bare]  # `Gyro X` is `gyro_x`.
         return next((found.index(name) for name in names if name in found), None)
 
     def is_text(self, column: int) -> bool:

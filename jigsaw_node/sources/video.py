@@ -30,6 +30,7 @@ class Video:
     Attributes:
         has_times: False for bare H.264 or JPEGs, whose times and rate FFmpeg makes up.
         damaged: How many packets could not be decoded so far.
+        is_finished: Whether it has been read to its end, and was not cut off.
     """
 
     def __init__(self, location: str, name: object, **options: str) -> None:
@@ -52,7 +53,7 @@ class Video:
         self.has_times = not (Flags.no_timestamps in self._flags or self.format.endswith("_pipe"))
         rate = float(stream.average_rate or stream.guessed_rate or 0)
         self.fps = rate if self.has_times and 0 < rate <= MAX_FPS else DEFAULT_FPS
-        self.damaged = 0
+        self.damaged, self.is_finished = 0, False
         if stream.width * stream.height >= THREADED_PIXELS:
             stream.thread_type = "AUTO"
         else:
@@ -86,6 +87,7 @@ class Video:
                     yield from self._stream.decode(packet)
                 except av.FFmpegError:
                     self.damaged += 1
+            self.is_finished = True
 
 
 def open_video(path: Path) -> Recording:

@@ -24,7 +24,7 @@ HEADER = "time,gyro_x,gyro_y,gyro_z"
 
 def test_columns_in_any_order_and_rows_sorted_without_repeats_or_gaps(read):
     rows = np.r_[ROWS[::-1], ROWS[:5], [[0.505, np.nan, 0, 0]]] * [1000, 1, 1, 1]
-    samples = read("Gyro_Z,gyro_y,gyro_x (rad/s),Time [ms]", rows[:, ::-1])
+    samples = read("Gyro Z,gyro.y,gyro_x (rad/s),Time [ms]", rows[:, ::-1])
     assert np.allclose([sample.stamp for sample in samples], ROWS[:, 0])
     assert {sample[1:] for sample in samples} == {((0.1, 0.2, 0.3), None)}
 
