@@ -159,7 +159,7 @@ class Bag:
                 if reader.get_header().profile != "ros2" and (summary := reader.get_summary()):
                     held = ", ".join(sorted({each.name for each in summary.schemas.values()}))
                     return f"{self.path} does not have ROS 2's schemas; it holds {held}"
-        return f"{self.path} is not a bag that can be read: {error}"
+        return f"{self.path} is not a bag that can be read: {str(error)[:120]}"
 
 
 def _picture(message: Any) -> np.ndarray:

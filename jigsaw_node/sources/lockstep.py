@@ -13,7 +13,7 @@ from .recording import Recording
 log = logging.getLogger(__name__)
 
 BATCH_MOMENTS = 64
-BATCH_BYTES = 24 << 20
+BATCH_BYTES = 6 << 20  # More falls out of the cache before the engine gets to it.
 
 
 def read_moments(
