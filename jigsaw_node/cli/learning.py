@@ -1,9 +1,10 @@
 """Recordings and options in, a finished `Calibrator` out: what `replay` and `check` share."""
 
 import argparse
+import logging
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ from .engine_options import add_engine_options, calibrator_options, motor_comman
 
 if TYPE_CHECKING:
     from ..calibrator import Calibrator
+
+log = logging.getLogger(__name__)
 
 SHOW_INTERVAL_S = 0.1
 
@@ -72,17 +75,22 @@ def learn(
             show(advice=COMPILING)
             engine.warm_up()
         start = shown_at = time.monotonic()
+        strays = 0
         for count, moment in enumerate(map(split.apply, moments), 1):
             for sample in imu.due(moment.stamp or 0.0):
                 calibrator.update_imu(*sample)
-            with suppress(ShapeChangedError):
-                if epochs.update(moment):
-                    calibrator = epochs.calibrator or calibrator
-                    if observe is not None:
-                        observe(calibrator, moment.frames)
+            try:
+                is_taken = epochs.update(moment)
+            except ShapeChangedError:
+                is_taken, strays = False, strays + 1
+            calibrator = epochs.calibrator or calibrator
+            if is_taken and observe is not None:
+                observe(calibrator, moment.frames)
             if (now := time.monotonic()) - shown_at > SHOW_INTERVAL_S:
                 shown_at = now
                 show(fps=count / (now - start))
+        if strays:
+            log.warning("%d frames of another size or type were passed over", strays)
         show(advice=FINISHING)
         calibrator.finish()
     return calibrator

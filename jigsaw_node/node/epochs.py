@@ -97,6 +97,8 @@ class Epochs:
             self._check_sizes(self._cameras, moment)
             _feed(calibrator, moment)
         except ShapeChangedError as error:
+            if not self._cameras:  # Nothing has changed: it is an option that does not suit them.
+                raise InputError(str(error)) from None
             self._misfits = [*self._misfits, present][-MISFITS_FOR_NEW_EPOCH:]
             if len(self._misfits) < MISFITS_FOR_NEW_EPOCH:
                 raise

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,6 +63,12 @@ def open_recordings(
     samples = _open_imu(imu, next((bag for bag, _ in bags.values()), None))
     if samples is not None:
         samples.check_overlap(cameras[0])
+        if cameras[0].start_s is None:
+            log.warning(
+                "%s has no times: the IMU is matched to %g frames a second, from 0",
+                cameras[0].name,
+                cameras[0].fps,
+            )
         cameras = [each.starting_at(0.0) if each.start_s is None else each for each in cameras]
     return Recordings(on_one_clock(cameras), samples)
 
@@ -141,8 +148,8 @@ def _open_file(path: Path) -> Recording:
 
 def _euroc_cameras(path: Path) -> list[Path]:
     """The folders of images in `mav0`, in the folder that holds it, or in one of its cameras'."""
-    if (path / "data.csv").is_file() and (path / "data").is_dir():
-        return [path.absolute() / "data"]
+    if re.fullmatch(r"cam[0-9]", path.name) and (path / "data").is_dir():
+        return [path / "data"]
     root = path / "mav0" if (path / "mav0").is_dir() else path
     return sorted(root.glob("cam[0-9]/data"))
 

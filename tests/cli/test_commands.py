@@ -36,7 +36,11 @@ def test_help_loads_nothing_slow_and_a_node_binds_before_numba_loads():
         with contextlib.suppress(SystemExit):
             main(["--help"])
         assert not {"numpy", "cv2", "zmq", "rich"} & sys.modules.keys()
-        from jigsaw_node import PixelMap, Subscriber, node
+        from jigsaw_node.cli import summary
+        from jigsaw_node.node import epochs
+        assert "zmq" not in sys.modules
+        from jigsaw_node import PixelMap, Subscriber
+        from jigsaw_node.node import Node
         assert not {"numba", "scipy", "matplotlib"} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)

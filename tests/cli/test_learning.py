@@ -134,6 +134,7 @@ def test_a_change_of_resolution_starts_an_epoch_and_keeps_the_earlier_map(jigsaw
     Path("a.mjpeg").write_bytes(jpegs(FRAMES + [frame[:16, :16] for frame in FRAMES]))
     status, _, errors = jigsaw("replay", "a.mjpeg", "--out", "map.npz")
     assert status == 0 and "had 32x24 pixels, and now has 16x16" in errors
+    assert "4 frames of another size" in errors
     last, earlier = map(PixelMap.load, ("map.npz", "map-epoch-0-mapped.npz"))
     assert (last.epoch, len(last.valid), len(earlier.valid)) == (1, 16 * 16, 32 * 24)
     assert all(engine.is_finished for engine in engines)
