@@ -29,25 +29,25 @@ from .harness import (
     true_layout,
 )
 
-Layout = Callable[[np.ndarray], np.ndarray]
+Layout = Callable[[np.ndarray], np.ndarray | tuple[np.ndarray, str]]
 OURS = "jigsaw"
 PEERS = {"scikit-learn MDS": ("sklearn", peers.mds), "MiniSom": ("minisom", peers.kohonen)}
-COLOURS = {"fast": "C0", "paper": "C3", OURS: "C0", "scikit-learn MDS": "C1", "MiniSom": "C2"}
+COLOURS = {OURS: "C0", "scikit-learn MDS": "C1", "MiniSom": "C2"}
+COST_COLUMNS = ("Seconds", "µs a signal", "MB", "Bytes a signal")
 PEER_GROWTH = 4  # In time, from one of their sizes to the next: twice the signals, squared.
 
 
 class Plan(NamedTuple):
     side: int = 256  # Of the learning curves, and of the size that the others are compared with.
     film_frames: int = 1000
-    fast_marks: tuple[int, ...] = (64, 128, 256, 512, 1024, 2048)
-    paper_marks: tuple[int, ...] = (256, 512, 1024, 2048, 4096, 7500)
+    marks: tuple[int, ...] = (64, 128, 256, 512, 1024, 2048)
     frames: int = 300
     sides: tuple[int, ...] = (16, 32, 64, 128, 256, 512, 1024)
     peer_sides: tuple[int, ...] = (16, 23, 32, 45, 64, 91, 128)
     peer_limit_s: float = 20
 
 
-QUICK = Plan(32, 140, (64, 128, 256), (256, 512), 140, (16, 32), (8, 11))
+QUICK = Plan(32, 140, (64, 128, 256), 140, (16, 32), (8, 11))
 
 
 class Point(NamedTuple):
@@ -57,30 +57,33 @@ class Point(NamedTuple):
     scores: Scores
     seconds: float
     added_bytes: int = 0
+    state: str = ""
 
 
-def learning(films: Films, plan: Plan, method: str, marks: Sequence[int]) -> Iterator[Point]:
+def learning(films: Films, plan: Plan) -> Iterator[Point]:
     """The map that a subscriber would hold at each mark. The last is after `finish`."""
-    size, calibrator = (plan.side, plan.side), Calibrator(method=method, scramble=1)
+    size, calibrator = (plan.side, plan.side), Calibrator(scramble=1)
     played, seconds = to_and_fro(load(films.path(size, plan.film_frames))), 0.0
-    for mark in marks:
+    for mark in plan.marks:
         seconds += feed(calibrator, played, mark - calibrator.report().frames)
-        if mark == marks[-1]:
+        if mark == plan.marks[-1]:
             seconds += timed(calibrator.finish)[1]
         yield Point(mark, Scores.of(calibrator.pixel_map().positions, true_layout(size)), seconds)
 
 
-def ours(frames: np.ndarray) -> np.ndarray:
+def ours(frames: np.ndarray) -> tuple[np.ndarray, str]:
     calibrator = Calibrator(scramble=1, size="native")
     feed(calibrator, frames, len(frames))
     calibrator.finish()
-    return calibrator.pixel_map().positions
+    return calibrator.pixel_map().positions, calibrator.pixel_map().state
 
 
-def lay_out(layout: Layout, film: Path) -> tuple[np.ndarray, float]:
+def lay_out(layout: Layout, film: Path) -> tuple[tuple[np.ndarray, str], float]:
     """The peers pay no heed to the order of the signals, so only `ours` scrambles them."""
     frames = load(film)
-    return timed(layout, frames if layout is ours else frames.reshape(len(frames), -1, 3))
+    if layout is ours:
+        return timed(ours, frames)
+    return timed(lambda: (layout(frames.reshape(len(frames), -1, 3)), ""))
 
 
 def cost(films: Films, plan: Plan, side: int, layout: Layout) -> Point:
@@ -88,8 +91,10 @@ def cost(films: Films, plan: Plan, side: int, layout: Layout) -> Point:
     warm = warm_up
     if layout is not ours:
         warm = partial(layout, np.random.default_rng(0).random((20, 16, 1)))
-    (found, seconds), memory = in_child(warm, lay_out, layout, films.path(size, plan.frames))
-    return Point(side**2, Scores.of(found, true_layout(size)), seconds, memory.peak - memory.warm)
+    film = films.path(size, plan.frames)
+    ((found, state), seconds), memory = in_child(warm, lay_out, layout, film)
+    scores = Scores.of(found, true_layout(size))
+    return Point(side**2, scores, seconds, memory.peak - memory.warm, state)
 
 
 def peer_costs(films: Films, plan: Plan, layout: Layout) -> Iterator[Point]:
@@ -116,9 +121,10 @@ def show_costs(costs: dict[str, list[Point]], plan: Plan) -> None:
     usual = costs[OURS][plan.sides.index(plan.side)]
 
     def cells(point: Point) -> list[str]:
-        count, scores, seconds, added = point
+        count, scores, seconds, added, state = point
         fewer = usual.count / count
         return [
+            state,
             f"{count:,}",
             *scores.cells(),
             f"{seconds:.2f}",
@@ -129,10 +135,10 @@ def show_costs(costs: dict[str, list[Point]], plan: Plan) -> None:
 
     show(
         f"{plan.frames} frames to a map, each in a new, warm process. Memory is the anonymous peak"
-        f" above what that held before. Ratios are to jigsaw at {usual.count:,} signals."
-        " Past about 500 pixels a side, the generated scene has no finer detail to show.",
-        ["Method", "Signals", *SCORE_COLUMNS, "Seconds", "µs a signal", "MB", "Bytes a signal"],
+        f" above what that held before. Ratios are to jigsaw at {usual.count:,} signals.",
+        ["Method", "State", "Signals", *SCORE_COLUMNS, *COST_COLUMNS],
         [[method, *cells(point)] for method, points in costs.items() for point in points],
+        text=2,
     )
 
 
@@ -164,14 +170,17 @@ def draw(curves: dict[str, list[Point]], costs: dict[str, list[Point]], plan: Pl
 def main(arguments: Sequence[str] = ()) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--figure", metavar="FILE.png", type=Path, help="also draw the results")
+    parser.add_argument("--side", type=int, help="only the cost of one square camera")
     args = parser.parse_args(arguments)
     if args.figure:
         check_writable(args.figure)
     plan = QUICK if args.quick else Plan()
     warm_up()
     with open_films(args.cache) as films:
-        marks = {"fast": plan.fast_marks, "paper": plan.paper_marks}
-        curves = {method: list(learning(films, plan, method, marks[method])) for method in marks}
+        if args.side:
+            point = cost(films, plan, args.side, ours)
+            return show_costs({OURS: [point]}, plan._replace(side=args.side, sides=(args.side,)))
+        curves = {OURS: list(learning(films, plan))}
         show_learning(curves, plan)
         costs = {OURS: [cost(films, plan, side, ours) for side in plan.sides]}
         for name, (module, layout) in PEERS.items():

@@ -8,6 +8,7 @@ from ..numerics.threads import each
 from . import selection
 from .distances import distances
 from .dyads import Dyads
+from .embedding import LARGE
 from .history import History, Window
 from .quality import soundness
 from .samples import Recipe, channel_gains, gather
@@ -96,12 +97,14 @@ def _attempt(
     if (dyads.r[:, 0] > 0).sum() < dims + 3:
         return None
     a, back = distances(dyads, dims)
+    # An array, or a thin sample of a camera, is uneven: its best few dyads alone leave holes.
+    even = window.history.dense and len(signals) <= LARGE
     for trust in TRUST:
         positions = unfold(dyads.partner, a, back, trust * max(dims, 2) // 2, dims, rng)
         covered = np.isfinite(positions[:, 0]).sum() / (samples.scale > 0).sum()
         score = soundness(positions, dyads.partner) * covered
         if best is None or score > best.score:
             best = Discovery(score, signals, positions, dyads, recipe)
-        if covered > 0.9 and (window.history.dense or score > 0.9):
+        if covered > 0.9 and (even or score > 0.9):
             break
     return best

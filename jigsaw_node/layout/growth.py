@@ -38,8 +38,9 @@ def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: boo
     del samples
     sheet.drop_silent()
     sheet.mend(spacing)
-    sheet.descend(smoothing=8, steps=20)
-    if polish and not large and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
+    # Attached locators crowd around the sample's, and the thinner that is the further they must go.
+    sheet.descend(smoothing=8, steps=max(20, 2 * len(signals) // count))
+    if polish and soundness(sheet.positions, sheet.dyads.partner) < POLISHED:
         sheet.review(window, afresh=True)
         sheet.descend()
     return sheet
