@@ -15,13 +15,13 @@ QUIET = 0.15
 
 
 class ChangeDetector:
-    """Folds blocks into sorted dyads, and keeps a running sum of each locator's surprises."""
+    """Folds blocks into sorted dyads, and keeps a CUSUM of how far each locator's r falls short."""
 
     def __init__(self, dyads: Dyads) -> None:
         self._dyads = dyads
         self._usual = dyads.r[:, :STRONGEST].T.copy()
         self._variance = dyads.power / np.float32(dyads.weight[0]) + np.float32(1e-30)
-        self._against = np.zeros(len(dyads.r), np.float32)
+        self._cusum = np.zeros(len(dyads.r), np.float32)
 
     def fold(self, block: Samples, decay: float) -> np.ndarray:
         """Process 1. Returns the locators that now differ from all their strongest partners."""
@@ -32,7 +32,7 @@ class ChangeDetector:
             np.minimum(block.power / np.float32(block.weight[0]), self._variance) / self._variance
         )
         seen = np.maximum(seen, seen[dyads.partner[strongest].T].min(0))
-        surprise = (2 * self._usual - 1 - SLACK - latest).min(0)
-        weight = np.where(seen > QUIET, np.where(surprise > 0, seen, 1), 0)
-        self._against = np.maximum(self._against + surprise * weight, 0)
-        return self._against > ALARM
+        shortfall = (2 * self._usual - 1 - SLACK - latest).min(0)
+        weight = np.where(seen > QUIET, np.where(shortfall > 0, seen, 1), 0)
+        self._cusum = np.maximum(self._cusum + shortfall * weight, 0)
+        return self._cusum > ALARM

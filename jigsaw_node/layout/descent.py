@@ -35,7 +35,7 @@ def descend(
 
 
 def lengths(positions: np.ndarray, partner: np.ndarray) -> np.ndarray:
-    """(N, K) g: each dyad's length on the map, NaN where an end has no place."""
+    """(N, K) g: each dyad's length on the map, NaN where an end has no position."""
     g = np.empty(partner.shape, np.float32)
     x, partner = (
         np.ascontiguousarray(positions, np.float32),

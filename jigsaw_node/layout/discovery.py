@@ -10,7 +10,7 @@ from .distances import distances
 from .dyads import Dyads
 from .embedding import LARGE
 from .history import History, Window
-from .quality import soundness
+from .quality import SOUND, soundness
 from .samples import Recipe, channel_gains, gather
 from .unfold import unfold
 
@@ -18,13 +18,10 @@ from .unfold import unfold
 ANCHORS = 20_000
 # Ranks of trust to try in turn. Few dyads resist folds; many bridge the blocks of a codec.
 TRUST = (8, 14, 24)
-# An attempt this good is not worth another, and one this poor is no layout at all.
-GOOD_ENOUGH, HOPELESS = 0.85, 0.25
-# While better frames are still to come, the last winner need only do this well.
-PASSABLE = 0.7
-# Grey wins only where a codec has spoilt the tints, and then colour does worse than this.
-COLOURFUL = 0.6
-# Under any recipe, a whole sheet may score this much less than its sample.
+# A layout this poor is none at all. One this fair shows that a codec has not spoilt the tints,
+# and will do while better frames are still to come.
+HOPELESS, PASSABLE = 0.25, 0.7
+# Under any recipe, a whole map may score this much less than its sample.
 USUAL_LOSS = 0.1
 
 
@@ -48,39 +45,39 @@ class Scout:
     def __init__(self, dims: int, half_life: float, rng: np.random.Generator) -> None:
         self._dims, self._half_life, self._rng = dims, half_life, rng
         self._winner, self._score = "", 0.0
-        self._flattered: dict[str, float] = {}
+        self._optimism: dict[str, float] = {}
 
     def look(self, window: Window, thorough: bool) -> Discovery | None:
         """The best layout, or None if the signals show none at all."""
-        signals, favourite = self._rng.permutation(window.history.signals), self._winner
-        best, worth = None, -np.inf
-        for heat in _heats(window.history, favourite):
-            if heat == ["grey"] != [favourite] and worth > COLOURFUL:
+        signals, previous = self._rng.permutation(window.history.signals), self._winner
+        best, best_score = None, -np.inf
+        for batch in _batches(window.history, previous):
+            if batch == ["grey"] != [previous] and best_score > PASSABLE:
                 continue
-            for name, found in zip(heat, self._run(window, signals, heat), strict=True):
-                if found and (hope := found.score - self._flattered.get(name, 0)) > worth:
-                    best, worth, self._winner, self._score = found, hope, name, found.score
-            if worth > (PASSABLE if heat == [favourite] and not thorough else GOOD_ENOUGH):
+            for name, found in zip(batch, self._run(window, signals, batch), strict=True):
+                if found and (expected := found.score - self._optimism.get(name, 0)) > best_score:
+                    best, best_score, self._winner, self._score = found, expected, name, found.score
+            if best_score > (PASSABLE if batch == [previous] and not thorough else SOUND):
                 break
         return None if best and best.score < HOPELESS and window.history.dense else best
 
     def report(self, score: float) -> None:
-        """Note the `score` of the whole sheet that grew from the last layout. A recipe may tell a
+        """Note the `score` of the whole map that grew from the last layout. A recipe may tell a
         sparse sample apart, but not close neighbours."""
-        self._flattered[self._winner] = max(self._score - score - USUAL_LOSS, 0)
+        self._optimism[self._winner] = max(self._score - score - USUAL_LOSS, 0)
 
-    def _run(self, window: Window, signals: np.ndarray, heat: list[str]) -> list[Discovery | None]:
-        recipes = [_recipe(window, name, self._half_life, self._rng) for name in heat]
-        entries = zip(recipes, [self._rng, *self._rng.spawn(len(heat) - 1)], strict=True)
+    def _run(self, window: Window, signals: np.ndarray, batch: list[str]) -> list[Discovery | None]:
+        recipes = [_recipe(window, name, self._half_life, self._rng) for name in batch]
+        entries = zip(recipes, [self._rng, *self._rng.spawn(len(batch) - 1)], strict=True)
         return each(lambda entry: _attempt(window, signals, self._dims, *entry), entries)
 
 
-def _heats(history: History, favourite: str) -> list[list[str]]:
-    """The recipes in the order in which they are tried. Those of one heat run side by side."""
+def _batches(history: History, previous: str) -> list[list[str]]:
+    """The recipes in the order in which they are tried. Those of one batch run side by side."""
     colour = ["ranked", "plain"] if history.dense and history.dtype == np.uint8 else ["plain"]
-    heats = [[favourite]] if favourite else []
-    heats += [[name for name in heat if name != favourite] for heat in (colour, ["grey"])]
-    return [heat for heat in heats if heat and (history.tints or heat != ["grey"])]
+    batches = [[previous]] if previous else []
+    batches += [[name for name in batch if name != previous] for batch in (colour, ["grey"])]
+    return [batch for batch in batches if batch and (history.tints or batch != ["grey"])]
 
 
 def _recipe(window: Window, name: str, half_life: float, rng: np.random.Generator) -> Recipe:

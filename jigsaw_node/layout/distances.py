@@ -9,9 +9,7 @@ from ..numerics.kernels import kernel
 from ..numerics.threads import over_rows
 from .dyads import EMPTY, Dyads
 from .history import DENSE_SIGNALS
-
-# The curve is fitted to about this many locators.
-FITTED = 2000
+from .samples import POLLED
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class AbCurve:
     @classmethod
     def fit(cls, r: np.ndarray, chance_r: float, dims: int) -> "AbCurve":
         """Fit to (N, K) correlations, given that the k-th nearest lies k ** (1 / dims) away."""
-        b = np.sort(1 - r[:: max(len(r) // FITTED, 1)], 1)
+        b = np.sort(1 - r[:: max(len(r) // POLLED, 1)], 1)
         b = np.array([np.median(column[column < 1 - EMPTY]) for column in b.T if column.min() < 2])
         b = np.maximum(b, 0)
         mu = float(max(1 - chance_r, 1.05 * b.max(), 1e-6))
@@ -39,8 +37,8 @@ class AbCurve:
             measured = np.log(cls(mu, v, 1).unscaled(b))
             slope = np.cov(measured, expected, bias=True)[0, 1] / (measured.var() + 1e-12)
             exponent = float(np.clip(slope, 0.3, 1.5))
-            miss = np.var(expected - exponent * measured)
-            best = min(best, (miss, cls(mu, float(v), exponent)), key=lambda pair: pair[0])
+            residual = np.var(expected - exponent * measured)
+            best = min(best, (residual, cls(mu, float(v), exponent)), key=lambda pair: pair[0])
         return best[1]
 
     def unscaled(self, b: np.ndarray) -> np.ndarray:

@@ -82,23 +82,21 @@ class Dyads:
         self,
         samples: Samples,
         who: np.ndarray,
-        tips: np.ndarray,
+        seeds: np.ndarray,
         follow: int = FOLLOWED,
         again: bool = False,
     ) -> None:
         """Give each locator in `who` the best partners that a walk along the dyads finds.
 
-        The walk sets out from its present partners and from `tips`: one row of locators for each
+        The walk sets out from its present partners and from `seeds`: one row of locators for each
         of `who`, or a single row for all. It ends once it has tried the partners of
         its `follow` best finds. Correlations of `who` become those of `samples`; `again` says
         that they are already.
         """
         before = self.partner.copy()
-        tips = np.ascontiguousarray(np.atleast_2d(tips), np.int32)
-        found = (self.partner, self.r)
-        over_rows(
-            _search, len(who), samples.rows, samples.scale, before, who, tips, follow, again, *found
-        )
+        seeds = np.ascontiguousarray(np.atleast_2d(seeds), np.int32)
+        rows, found = (samples.rows, samples.scale), (self.partner, self.r)
+        over_rows(_search, len(who), *rows, before, who, seeds, follow, again, *found)
 
     def misfit(self, who: np.ndarray) -> np.ndarray:
         """How many times weaker, in b, each locator's middling dyad is than its partners' own.
@@ -124,10 +122,10 @@ class Dyads:
 
 
 def _chance_r(samples: Samples) -> float:
-    lively = np.flatnonzero(samples.scale)
-    if len(lively) < 2:
+    active = np.flatnonzero(samples.scale)
+    if len(active) < 2:
         return 0.0
-    one, other = np.random.default_rng(0).choice(lively, (2, 2000))
+    one, other = np.random.default_rng(0).choice(active, (2, 2000))
     return float(np.median(correlate(samples, other[:, None], who=one)))
 
 
@@ -204,7 +202,7 @@ def _search(
     scale: np.ndarray,
     before: np.ndarray,
     who: np.ndarray,
-    tips: np.ndarray,
+    seeds: np.ndarray,
     follow: int,
     again: bool,
     partner: np.ndarray,
@@ -215,7 +213,7 @@ def _search(
     # A locator is marked with the walk that last tried it, and with the last that followed it.
     tried = np.zeros(len(rows), np.int32)
     followed = np.zeros(len(rows), np.int32)
-    offers = np.empty(width + max(width, tips.shape[1]), np.uint32)
+    offers = np.empty(width + max(width, seeds.shape[1]), np.uint32)
     dots, keys = np.empty(len(offers), np.float32), np.empty(len(offers), np.int64)
     best = np.empty(-(-width // 32) * 32, np.int64)
     for n in range(start, stop):
@@ -227,7 +225,7 @@ def _search(
         if again:
             for k in range(width):
                 best[k], count = _key(r[i, k], np.uint32(before[i, k])), 0
-        count = _offer(tips[n % len(tips)], tried, mark, offers, count) if scale[i] > 0 else -1
+        count = _offer(seeds[n % len(seeds)], tried, mark, offers, count) if scale[i] > 0 else -1
         while count >= 0:
             products(rows, i, rows, offers, count, dots)
             kept, weakest = np.uint32(0), best[width - 1]

@@ -1,4 +1,4 @@
-"""One sensor's locators: their dyads and their places, stored in the order of the map."""
+"""One sensor's locators: their dyads and their positions, stored in the order of the map."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -13,7 +13,7 @@ from .descent import descend, lengths
 from .distances import distances
 from .dyads import STRONGEST, Dyads, correlate
 from .history import DENSE_SIGNALS, Window
-from .quality import by_halves, soundness
+from .quality import SPOT_CHECKS, by_halves, soundness
 from .samples import Recipe, channel_gains, gather
 from .unfold import dyad_graph
 
@@ -22,7 +22,7 @@ LARGE = 120_000
 # A signal whose best dyad is weaker than this share of its partner's best is noise.
 RELATED = 0.5
 # On a dense sensor, a weaker correlation than this overrules nothing.
-TELLING = 0.5
+STRONG_R = 0.5
 # The spacings past which the map contradicts a dyad.
 FAR = 6.0
 # A group that holds less than this share of the locators is not where the map is.
@@ -34,8 +34,8 @@ ROTA = 8
 DECISIVE = 3.0
 # A locator is overruled when the map contradicts more than this share of its strongest dyads.
 OVERRULED = 0.7
-# A map with this share of its locators overruled is past mending. A poll of some tells.
-RUINED, POLLED = 0.3, 200
+# A map with this share of its locators overruled is past mending.
+RUINED = 0.3
 # A locator lies among others when more than this share of its near partners are theirs.
 AMONG = 0.4
 # Once this share of the locators has moved, they are put in the map's order again.
@@ -60,7 +60,7 @@ class Embedding:
     def believe(
         cls, window: Window, layout: np.ndarray, half_life: float, rng: np.random.Generator
     ) -> "Embedding":
-        """A sheet with a given layout, and no dyads until it is reviewed."""
+        """An embedding with a given layout, and no dyads until it is reviewed."""
         signals = selection.curve_order(layout)
         recipe = Recipe(channel_gains(window, False, rng), False, half_life)
         dyads = Dyads.empty(gather(window.part(slice(-1, None)), signals, recipe), layout.shape[1])
@@ -87,8 +87,8 @@ class Embedding:
 
     def soundness(self, window: Window, lenient: bool = False) -> float:
         """As in `judge`. A `lenient` verdict leaves out locators that have seen nothing lately."""
-        speaking = np.flatnonzero(self._telling(slice(None), 1)) if lenient else None
-        whole = soundness(self.positions, self.dyads.partner, speaking)
+        active = np.flatnonzero(self._strong(slice(None), 1)) if lenient else None
+        whole = soundness(self.positions, self.dyads.partner, active)
         if window.history.dense:
             return whole
         return min(
@@ -104,7 +104,7 @@ class Embedding:
         """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
 
         `afresh` discards what the dyads remember. Returns the share of the locators that were
-        overruled, and every signal that lost its place.
+        overruled, and every signal that lost its position.
         """
         samples = gather(window, self.signals, self.recipe)
         everyone, spacing = np.arange(len(self.signals)), self.spacing()
@@ -118,10 +118,10 @@ class Embedding:
         selection.search_nearby(self.dyads, samples, who, sweeps=1)
         if afresh:
             # Where all the dyads are wrong, no locator looks worse than its partners.
-            polled = self.rng.permutation(everyone)[:POLLED]
+            polled = self.rng.permutation(everyone)[:SPOT_CHECKS]
             selection.seek(self.dyads, samples, polled, self.placed, self.rng, always=True)
             wrong = polled[self.doubt(spacing)[polled] > OVERRULED]
-            if len(self._discontent(wrong, samples)) > RUINED * self.placed[polled].sum():
+            if len(self._better_elsewhere(wrong, samples)) > RUINED * self.placed[polled].sum():
                 return 1.0, self.signals
         placed = self.placed
         lost = who[(self.dyads.misfit(who) > selection.MISFIT) | ~placed[who]]
@@ -136,7 +136,7 @@ class Embedding:
         return share, moved
 
     def mend(self, spacing: float, samples: Samples | None = None) -> tuple[float, np.ndarray]:
-        """Place anew each locator that has no place or a wrong one. Returns as `review` does.
+        """Place anew each locator that has no position or a wrong one. Returns as `review` does.
 
         With `samples`, those that fit their present neighbours well enough are spared.
         """
@@ -146,13 +146,13 @@ class Embedding:
         if contradicted.any():
             wrong |= self._islands(contradicted) & placed
         lost = np.flatnonzero(wrong)
-        lost = self._discontent(lost, samples) if samples else lost
+        lost = self._better_elsewhere(lost, samples) if samples else lost
         self.positions[lost] = np.nan
         self.attach(spacing)
         return len(lost) / max(int(placed.sum()), 1), self.signals[lost]
 
     def spread(self, who: np.ndarray) -> np.ndarray:
-        """`who`, and each locator with a place that has several of them among its partners."""
+        """`who`, and each locator with a position that has several of them among its partners."""
         chosen = np.zeros(len(self.signals), bool)
         chosen[who] = True
         if len(who):
@@ -160,7 +160,7 @@ class Embedding:
         return np.flatnonzero(chosen & self.placed)
 
     def drop_silent(self) -> None:
-        """Take away the places of signals that are only noise beside their partners."""
+        """Take away the positions of signals that are only noise beside their partners."""
         self.positions[~self._related(slice(None), 1)[:, 0]] = np.nan
 
     def descend(self, smoothing: int = 0, steps: int = 36, hold: bool = False) -> None:
@@ -188,28 +188,28 @@ class Embedding:
         self.positions = np.where(placed[:, None], positions, np.float32(np.nan))
 
     def _contradicted(self, spacing: float) -> np.ndarray:
-        """(N, STRONGEST): telling dyads that are far longer on the map than those around them."""
+        """(N, STRONGEST): strong dyads that are far longer on the map than those around them."""
         partner = self.dyads.partner[:, :STRONGEST]
         g = lengths(self.positions, partner)
-        # Spacing varies across a foveated sensor. A stray's own dyads must not vouch for it.
+        # Spacing varies across a foveated sensor. An outlier's own dyads must not set it.
         shortest = reduce(np.fmin, g.T).take(partner.T[:2])
         local = np.fmin(np.fmax(*shortest), 4 * spacing).clip(min=spacing)
         across = len(self.signals) ** (1 / self.positions.shape[1])
         far = g > (local * np.clip(across / 4, 2.5, FAR))[:, None]
         who = np.unique(np.flatnonzero(far) // STRONGEST)
-        far[who] &= self._telling(who, STRONGEST) & self._related(who, STRONGEST)
+        far[who] &= self._strong(who, STRONGEST) & self._related(who, STRONGEST)
         return far
 
-    def _discontent(self, who: np.ndarray, samples: Samples) -> np.ndarray:
+    def _better_elsewhere(self, who: np.ndarray, samples: Samples) -> np.ndarray:
         """Those of `who` whose best partner is far better than any that is stored next to them."""
         if len(self.signals) < DENSE_SIGNALS or not len(who):
             return who
         local = correlate(samples, selection.nearby(who, len(self.signals)), who=who).max(1)
         return who[1 - local >= DECISIVE * (1 - self.dyads.r[who, 0])]
 
-    def _telling(self, who: np.ndarray | slice, count: int) -> np.ndarray:
+    def _strong(self, who: np.ndarray | slice, count: int) -> np.ndarray:
         """Among thousands of noisy signals, some always correlate a little."""
-        return self.dyads.r[who, :count] > (TELLING if len(self.signals) >= DENSE_SIGNALS else 0)
+        return self.dyads.r[who, :count] > (STRONG_R if len(self.signals) >= DENSE_SIGNALS else 0)
 
     def _islands(self, contradicted: np.ndarray) -> np.ndarray:
         """Small groups that agree among themselves, but that the map has torn from the rest."""
@@ -232,7 +232,7 @@ class Embedding:
         samples.reorder(order)
 
     def attach(self, spacing: float, layers: int = 50) -> None:
-        """Put each locator that has no place among its best partners that have one."""
+        """Put each locator that has no position among its best partners that have one."""
         placed = self.placed
         lost = np.flatnonzero(~placed & (self.dyads.r[:, 0] > 0))
         for _ in range(layers):
@@ -241,11 +241,11 @@ class Embedding:
             found = sound.any(1)
             if not found.any():
                 break
-            sound, r, places = sound[found], r[found], self.positions[partner[found]]
-            first = places[np.arange(len(places)), sound.argmax(1)]
-            sound &= ((places - first[:, None]) ** 2).sum(2) <= (3 * spacing) ** 2
+            sound, r, points = sound[found], r[found], self.positions[partner[found]]
+            first = points[np.arange(len(points)), sound.argmax(1)]
+            sound &= ((points - first[:, None]) ** 2).sum(2) <= (3 * spacing) ** 2
             weight = sound / (np.float32(1.001) - r) ** 2
-            mean = np.einsum("nk,nkd->nd", weight, np.nan_to_num(places)) / weight.sum(1)[:, None]
+            mean = np.einsum("nk,nkd->nd", weight, np.nan_to_num(points)) / weight.sum(1)[:, None]
             # Two locators on one spot would never be told which way to part.
             self.positions[lost[found]] = mean + self.rng.normal(0, 0.01 * spacing, mean.shape)
             placed[lost[found]], lost = True, lost[~found]

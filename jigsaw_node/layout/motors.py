@@ -35,9 +35,9 @@ def pair_commands(
         rival = max(int(RIVAL_SHARE * len(b)), min(DYADS, len(b) - 1))
         ranked = np.argpartition(b, rival)[: rival + 1]
         ranked = ranked[np.argsort(b[ranked])]
-        # Among many signals and few moves, one always matches by luck.
-        luck = 1 - np.sqrt(1 - (100.0 * len(b)) ** (-2 / (len(moves) - 2)))
-        if b[ranked[0]] < min(luck, b[ranked[-1]] / DISTINCT):
+        # Among many signals and few moves, one always matches by chance.
+        chance_b = 1 - np.sqrt(1 - (100.0 * len(b)) ** (-2 / (len(moves) - 2)))
+        if b[ranked[0]] < min(chance_b, b[ranked[-1]] / DISTINCT):
             best = ranked[:DYADS]
             paired[int(command)] = (1 - float(b[best[0]]), best, 1 / (b[best] + 1e-4) ** 2)
     return paired

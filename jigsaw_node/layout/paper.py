@@ -7,7 +7,7 @@ from .descent import descend, lengths
 from .distances import AbCurve
 from .dyads import Dyads, correlate
 from .history import Window
-from .quality import by_halves, soundness
+from .quality import SPOT_CHECKS, by_halves, soundness
 from .samples import Recipe, gather
 
 # The paper gives each locator 20 to 50.
@@ -17,8 +17,8 @@ STEPS = 16
 # A new partner is the nearest on the map of so many random candidates, and of twice as many after
 # each period of frames. The long dyads carry the overall shape, so they must not go too soon.
 CANDIDATES, DOUBLING_FRAMES = 16, 1500
-# Locators whose true best partners are looked for, and on how many frames, to judge the map by.
-POLLED, JUDGED_FRAMES = 300, 1024
+# More frames than this only slow the verdict on a camera's map.
+JUDGED_FRAMES = 1024
 
 
 class PaperEmbedding:
@@ -39,18 +39,20 @@ class PaperEmbedding:
         """Each of the three processes in turn."""
         self._correlate(block)
         a = AbCurve(mu=1, v=0, exponent=1).unscaled(self.b)
-        lively = (self._variance > 0).take(self.partner).astype(np.float32)
-        self.positions = descend(self.positions, self.partner, a, lively, STEPS, momentum=0)
+        active = (self._variance > 0).take(self.partner).astype(np.float32)
+        self.positions = descend(self.positions, self.partner, a, active, STEPS, momentum=0)
         self._select(a)
         self._candidates = min(self._candidates * 2 ** (len(block) / DOUBLING_FRAMES), len(a) / 4)
 
     def judge(self, window: Window) -> tuple[float, np.ndarray]:
-        """Soundness, and which signals change. Its own dyads would flatter the map."""
+        """Soundness, and which signals change. Its own dyads would be biased towards the map."""
         if window.history.dense:
             window = window.part(slice(None, None, len(window) // JUDGED_FRAMES + 1))
         recipe = self._recipe(window)
         samples = gather(window, self._everyone, recipe)
-        polled = self._rng.permutation(self._everyone)[: POLLED if window.history.dense else None]
+        polled = self._rng.permutation(self._everyone)[
+            : SPOT_CHECKS if window.history.dense else None
+        ]
         best = Dyads.empty(samples, self.positions.shape[1])
         best.search(samples, polled, self._everyone)
         score = soundness(self.positions, best.partner, polled)

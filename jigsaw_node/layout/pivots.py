@@ -1,4 +1,4 @@
-"""Shortest paths along the dyads, from a few locators spread over the sheet."""
+"""Shortest paths along the dyads, from a few locators spread over the graph."""
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +19,7 @@ def pivot_paths(graph: sparse.csr_array, rng: np.random.Generator) -> tuple[np.n
     pivots, paths = [], []
     reach = np.ones(size)
     for _ in range(max(PATH_LENGTHS // size, MIN_PIVOTS)):
-        # Drawn, not simply the farthest: the farthest are often strays.
+        # Drawn, not simply the farthest: the farthest are often outliers.
         chances = np.square(np.square(reach)).cumsum()
         pivots.append(int(chances.searchsorted(rng.random() * chances[-1], "right")))
         paths.append(_paths_from(pivots[-1], *dyads))

@@ -8,17 +8,17 @@ from ..numerics.trees import quick_tree
 from .descent import lengths
 from .dyads import Dyads
 from .history import Window
-from .samples import Recipe, gather
+from .samples import POLLED, Recipe, gather
 from .selection import discover
 
+# Locators whose true best partners are searched for, to test a map against.
+SPOT_CHECKS = 300
 # From this soundness up, at least three quarters of a map's neighbours have proved to be true.
 SOUND = 0.82
-# Locators asked: enough to know a share to within a percent.
-ASKED = 3000
 # A window is cut into about this many steps to see whether neighbours take theirs together.
 STEPS = 200
-# A dyad leaps when it is this many times as long as the shortest at either of its ends, and this
-# share of the map's side. Noise leaves narrower gaps.
+# A dyad spans a crack when it is this many times as long as the shortest at either of its ends,
+# and this share of the map's side. Noise leaves narrower gaps.
 LEAP, WIDE = 3.0, 0.03
 # Half of the frames agree less with a true map than all of them do, by up to this much.
 HALF_ALLOWANCE = 0.1
@@ -38,14 +38,14 @@ def soundness(
     best = min(max(4 * positions.shape[1], 8), (len(placed) - 1) // 2, strongest.shape[1])
     if best < 4 or not len(asked):
         return 0.0
-    asked = asked[:: max(len(asked) // ASKED, 1)]
+    asked = asked[:: max(len(asked) // POLLED, 1)]
     tree = quick_tree(positions[placed])
     nearest = placed[tree.query(positions[asked], best // 2 + 1)[1][:, 1:]]
     agreed = (nearest[:, :, None] == strongest[asked, None, :best]).any(2).mean()
     chance = best / (len(placed) - 1)
-    spread = np.linalg.svd(positions[nearest] - positions[asked, None], compute_uv=False)
+    extent = np.linalg.svd(positions[nearest] - positions[asked, None], compute_uv=False)
     in_line = (
-        (spread[:, 1] < 0.3 * spread[:, 0]).mean() if min(spread.shape[1], best - 6) > 1 else 0
+        (extent[:, 1] < 0.3 * extent[:, 0]).mean() if min(extent.shape[1], best - 6) > 1 else 0
     )
     return float(max((agreed - chance) / (1 - chance) - 1.2 * in_line, 0))
 
@@ -89,7 +89,7 @@ def by_halves(
 
 
 def _step_together(values: np.ndarray, partner: np.ndarray) -> bool:
-    """Whether (time, N) signals change with their (N,) partners more than with strangers.
+    """Whether (time, N) signals change with their (N,) partners more than with the other signals.
 
     Signals that merely wander correlate by accident, and consistently so, but their steps do not.
     """

@@ -11,12 +11,10 @@ from .history import Window
 CAMERA_SAMPLES = 340
 # Smaller sensors can afford more.
 TOTAL_SAMPLES = 42_000_000
-# Compressed video holds a tint constant over whole blocks, so tints must not drown brightness.
-MAX_TINT_SPREAD = 1.0
 # An 8-bit pixel with less than this share of the usual variance is masked: what little it shows
 # is a codec's echo of the pixels beside it.
 FAINT = 0.004
-# Signals from which a frame's ranks, and the channels' gains, are estimated.
+# Signals from which any statistic of a sensor is estimated: a share, to within a percent.
 POLLED = 4096
 
 
@@ -78,10 +76,11 @@ def channel_gains(window: Window, ranked: bool, rng: np.random.Generator) -> np.
         channels.append(values - values.sum(0) / max(len(values), 1))
     unit = channels[0] / (np.linalg.norm(channels[0], axis=0) + 1e-30)
     asked = np.arange(0, len(signals), max(len(signals) // 256, 1))
-    likeness = unit[:, asked].T @ unit
-    likeness[np.arange(len(asked)), asked] = -1
-    partner = likeness.argmax(1)
-    miss = np.array([np.median(((c[:, asked] - c[:, partner]) ** 2).mean(0)) for c in channels])
-    spread = np.array([(c**2).mean() for c in channels])
-    gains = np.sqrt((miss[0] + 1e-30) / (miss + 1e-30))
-    return np.minimum(gains, MAX_TINT_SPREAD * np.sqrt((spread[0] + 1e-30) / (spread + 1e-30)))
+    r = unit[:, asked].T @ unit
+    r[np.arange(len(asked)), asked] = -1
+    partner = r.argmax(1)
+    residual = np.array([np.median(((c[:, asked] - c[:, partner]) ** 2).mean(0)) for c in channels])
+    variance = np.array([(c**2).mean() for c in channels])
+    gains = np.sqrt((residual[0] + 1e-30) / (residual + 1e-30))
+    # Compressed video holds a tint constant over whole blocks, so none may outweigh brightness.
+    return np.minimum(gains, np.sqrt((variance[0] + 1e-30) / (variance + 1e-30)))

@@ -34,15 +34,15 @@ def discover(samples: Samples, dims: int, rng: np.random.Generator) -> Dyads:
     # other lines, so that together they leave no islands.
     orders = []
     for _ in range(DRAWS):
-        favourite = Dyads.empty(samples, dims, 3)
-        favourite.search(samples, everyone, rng.choice(everyone, GUIDES, replace=False))
-        orders.append(np.lexsort(favourite.partner[:, ::-1].T))
+        closest = Dyads.empty(samples, dims, 3)
+        closest.search(samples, everyone, rng.choice(everyone, GUIDES, replace=False))
+        orders.append(np.lexsort(closest.partner[:, ::-1].T))
     beside = nearby(everyone, len(everyone))
-    tips = np.hstack([order[beside][np.argsort(order)] for order in orders])
+    seeds = np.hstack([order[beside][np.argsort(order)] for order in orders])
     alike = orders[0]
     for sweep in range(SWEEPS):
-        dyads.search(samples, alike, tips[alike], again=sweep > 0)
-        tips = reverse_neighbours(dyads)
+        dyads.search(samples, alike, seeds[alike], again=sweep > 0)
+        seeds = reverse_neighbours(dyads)
     return dyads
 
 

@@ -66,7 +66,7 @@ def test_distances_know_each_dyad_from_both_ends():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_false_dyads_do_not_fold_the_sheet(seed):
+def test_false_dyads_do_not_fold_the_map(seed):
     rng = np.random.default_rng(seed)
     points = jittered_grid((70, 45), rng)
     dyads = dyads_of(points)
@@ -104,7 +104,7 @@ def test_a_crack_is_measured_but_a_blind_patch_is_none():
     assert cracks(opened, dyads_of(opened).partner[:, :4], 1) == 0
 
 
-def test_the_curve_keeps_neighbours_close_and_strays_last():
+def test_the_curve_keeps_neighbours_close_and_the_unplaced_last():
     points = np.random.default_rng(0).permutation(pixel_grid((64, 64)).reshape(-1, 2))
     points[:5] = np.nan
     order = curve_order(points)
