@@ -166,7 +166,8 @@ class Node:
                 self._publisher.send_preview(preview)
 
     def _send_status(self) -> dict[str, Any]:
-        status = describe(self._inputs, self._split, self._learner)
+        warning = self._checkpoints.problem if self._checkpoints else None
+        status = describe(self._inputs, self._split, self._learner, warning)
         # No status may speak of a state, or an end, whose map is still held back.
         self._collect_map()
         self._publisher.serve(0, hurry=status["source"] == "ended")
@@ -180,7 +181,6 @@ class Node:
             "fps": round((taken - taken_then) / (now - then), 1) if now > then else 0.0,
             "epoch": self._epoch,
             "reference": self._monitor.verdict(self._map, status["verified_at"] is not None),
-            "warning": self._checkpoints.problem if self._checkpoints else None,
         }
         status = without_none(status)
         self._publisher.send_status(status)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
-from ..model.report import CameraReport
+from ..model.report import CameraReport, Report
 from ..sources.split import Split
 from ..sources.synchronizer import Synchronizer
 from ..view.terminal import COMPILING, FINISHING
@@ -14,8 +14,10 @@ _BUSY = {"starting": "starting", "compiling": COMPILING, "finishing": FINISHING}
 _WORST_FIRST = ("absent", "stalled", "ended")
 
 
-def describe(inputs: Synchronizer, split: Split, learner: Learner) -> dict[str, Any]:
-    """Everything but the rates and counts that the loop keeps."""
+def describe(
+    inputs: Synchronizer, split: Split, learner: Learner, warning: str | None
+) -> dict[str, Any]:
+    """Everything but the loop's rates and counts. `warning` is why no checkpoint is saved."""
     phase = learner.phase  # Before the report, so that `ended` never goes with an earlier one.
     report = learner.report()
     working = "moving" if report.moving else "still"
@@ -33,7 +35,8 @@ def describe(inputs: Synchronizer, split: Split, learner: Learner) -> dict[str, 
     if overall in ("absent", "stalled"):
         advice = [*complaints, COMPILING if phase == "compiling" else None]
     else:
-        advice = [*complaints, inputs.imu_problem, learner.notice, _BUSY.get(phase, report.advice)]
+        outlook = _BUSY.get(phase) or _outlook(report, phase == "ended", warning is None)
+        advice = [*complaints, inputs.imu_problem, learner.notice, outlook]
 
     # Until the engine reports on each camera, the whole's state is the best that is known.
     unreported = CameraReport(report.state, report.error_deg)
@@ -52,7 +55,17 @@ def describe(inputs: Synchronizer, split: Split, learner: Learner) -> dict[str, 
         "advice": "; ".join(filter(None, advice)),
         "dropped": inputs.dropped + learner.refused,
         "cameras": cameras,
+        "warning": warning,
     }
+
+
+def _outlook(report: Report, has_ended: bool, is_saved: bool) -> str:
+    """The engine's advice assumes that frames will go on coming, and that its map is kept."""
+    if report.state != "calibrated" and not report.final:
+        return f"it was not enough: {report.advice}" if has_ended else report.advice
+    if not is_saved:
+        return "download or `jigsaw get` the map before you stop, since it is not being saved"
+    return "this result is final" if has_ended else report.advice
 
 
 def without_none(fields: dict[str, Any]) -> dict[str, Any]:
