@@ -49,9 +49,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _unscramble(args: argparse.Namespace) -> int:
+    from ..demo.sheet import save_sheet
     from ..demo.unscramble import Demo
     from ..view import server
-    from ..view.figure import save_strip
 
     with Demo(args.seed) as demo:
         try:
@@ -64,7 +64,7 @@ def _unscramble(args: argparse.Namespace) -> int:
                 _open_browser(page.url)
             with StatusDisplay() as display:
                 pixel_map = demo.watch(display.show)
-            save_strip(args.out, demo.panels())
+            save_sheet(args.out, [demo.panels()])
             print(f"The map is {pixel_map.state} after {pixel_map.frames:,} frames.")
             if (error_deg := demo.true_error_deg(pixel_map)) is not None:
                 claimed = f"it expected {pixel_map.error_deg:.2g}"
@@ -81,7 +81,7 @@ def _motor(args: argparse.Namespace) -> int:
 
     from ..calibrator import is_compiled
     from ..demo import motor
-    from ..view.figure import save_strip
+    from ..demo.sheet import save_sheet
 
     head = motor.Head(args.seed)
     print(f"A head tries its {head.commands} unknown commands at random.", flush=True)
@@ -100,7 +100,7 @@ def _motor(args: argparse.Namespace) -> int:
     for moves, misses in enumerate(misses_deg.T):
         when = f"after move {moves}" if moves else "at first"
         print(f"  {when:<13} median {np.median(misses):4.1f}, worst {misses.max():4.1f}")
-    save_strip(args.out, motor.panels(looks[misses_deg[:, 0].argmax()]))
+    save_sheet(args.out, [motor.panels(looks[misses_deg[:, 0].argmax()])])
     print(f"Wrote {args.out}")
     return 0
 

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"--report writes {', '.join(PICTURES)}, not {args.report.name}")
     figure = None
     if args.report is not None:
-        from ..view.figure import ReplayFigure
+        from ..view.report import ReplayFigure
 
         figure = ReplayFigure()
 

@@ -1,120 +1,170 @@
 "use strict";
 
-const STATES = ["learning", "mapped", "calibrated"];
-const MEANINGS = {
-  learning: "not a map yet",
-  mapped: "in order, may be warped",
-  calibrated: "true directions",
-};
+// The server chooses every word and picture. This only puts them in place, always as text.
+
 const PATIENCE_MS = 30000; // A very large map takes this long to draw on a small computer.
+const STOPPED = "the viewer has stopped, so this page cannot tell what the node is doing";
 
 const element = (id) => document.getElementById(id);
-const buttons = document.querySelectorAll("button");
-let newestMap = null;
+let current = {};
 let shownMap = null;
-let isConnected = false;
 
-function write(id, text) {
+function write(target, text = "") {
   // Writing the same words again would make a screen reader repeat them.
-  if (element(id).textContent !== text) element(id).textContent = text;
+  if (target.textContent !== text) target.textContent = text;
 }
 
-function showPicture(id, url) {
-  if (url) element(id).src = url;
-  element(id).hidden = !url;
+// One copy of a template for each item. Copies are reused, so that no click or focus is lost.
+function fill(parent, template, items = [], show = write) {
+  while (parent.children.length > items.length) parent.lastElementChild.remove();
+  while (parent.children.length < items.length) {
+    parent.append(element(template).content.firstElementChild.cloneNode(true));
+  }
+  items.forEach((item, index) => show(parent.children[index], item));
 }
 
 async function get(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
+    throw new Error(STOPPED);
+  });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
 
 // A hidden tab asks for nothing, so that the node stops making previews.
-async function repeat(pauseMs, step, onFailure) {
+async function repeat(pauseMs, step) {
   for (;;) {
-    if (!document.hidden) await step().catch(onFailure);
+    if (!document.hidden) await step();
     await new Promise((resolve) => setTimeout(resolve, pauseMs));
   }
 }
 
-function showState(state, label, advice) {
-  isConnected = state !== "gone";
-  document.body.dataset.state = state;
-  document.title = `${label} · jigsaw`;
-  write("state", label);
-  write("advice", advice);
+function showPanel(figure, { title, picture, note, scale, wide }) {
+  figure.classList.toggle("wide", wide);
+  Object.assign(figure.querySelector("img"), { src: picture, alt: title });
+  write(figure.querySelector("b"), title);
+  write(figure.querySelector(".note"), note);
+  figure.querySelector(".scale").hidden = !scale;
+  figure.querySelectorAll(".scale span").forEach((end, index) => write(end, scale?.[index]));
+}
+
+function showFrozen() {
+  element("frames").classList.toggle("stale", !!current.frozen && current.frozen !== "ended");
+  for (const tag of element("frames").querySelectorAll(".frozen")) write(tag, current.frozen);
+}
+
+function showFacts(section, facts) {
+  fill(section.querySelector("dl"), "fact", facts, (row, fact) =>
+    fact.forEach((text, index) => write(row.children[index], text)),
+  );
+}
+
+function showOffers(section, offers = []) {
+  const refusal = section.querySelector(".refusal");
+  const refused = {};
+  fill(section.querySelector(".buttons"), "offer", offers, (button, offer) => {
+    write(button, offer.label);
+    button.disabled = !!offer.refusal;
+    button.title = offer.refusal;
+    button.onclick = () => download(offer.path, refusal);
+    if (offer.refusal) (refused[offer.refusal] ??= []).push(offer.label);
+  });
+  const notes = Object.entries(refused).map(([why, labels]) => `${labels.join(", ")}: ${why}.`);
+  write(section.querySelector(".note"), notes.join("\n"));
+}
+
+function showCamera(section, camera) {
+  section.dataset.state = camera.state;
+  write(section.querySelector("h2"), camera.name);
+  write(section.querySelector(".pill"), camera.state);
+  showFacts(section, camera.facts);
+  showOffers(section, camera.offers);
+}
+
+function showErrors(errors = []) {
+  element("errors").hidden = !errors.length;
+  if (!errors.length) return;
+  const [first, last] = [errors[0][0], errors.at(-1)[0]];
+  const top = Math.max(...errors.map(([, error]) => error));
+  const place = ([frames, error]) => [(frames - first) / (last - first || 1), 1 - error / top];
+  element("error-line").setAttribute("points", [errors[0], ...errors].map(place).join(" "));
+  write(element("error-top"), `${top.toPrecision(2)}°`);
+  write(element("error-span"), `frames ${first} to ${last}`);
+}
+
+function show(status) {
+  if (status.run !== current.run) {
+    shownMap = null;
+    for (const id of ["frames", "map", "no-frames"]) element(id).replaceChildren();
+  }
+  if (["run", "state", "label"].some((key) => status[key] !== current[key])) {
+    for (const refusal of document.querySelectorAll(".refusal")) write(refusal);
+  }
+  current = status;
+  document.body.dataset.state = status.state;
+  document.title = `${status.trouble || status.label} · jigsaw`;
+  write(element("state"), status.label);
+  for (const id of ["endpoint", "trouble", "advice", "meaning"]) write(element(id), status[id]);
+  element("progress").value = status.progress ?? 0;
+  fill(element("alerts"), "alert", status.alerts);
+  fill(element("needs"), "need", status.needs?.map((motion) => `${motion} needed`));
+  fill(element("cameras"), "camera", status.cameras, showCamera);
+  element("facts").hidden = !status.facts;
+  showFacts(element("facts"), status.facts);
+  showOffers(element("downloads"), status.offers);
+  showErrors(status.errors);
+  showFrozen();
 }
 
 async function updateStatus() {
-  const { endpoint, status, map } = await (await get("status")).json();
-  newestMap = map;
-  write("endpoint", endpoint);
-  if (!status) {
-    const what = map ? "The node is gone" : "No node answers";
-    return showState("gone", "no node", `${what}. This page carries on as soon as one runs.`);
+  try {
+    show(await (await get("status")).json());
+  } catch (error) {
+    const offers = current.offers?.map((offer) => ({ ...offer, refusal: "the viewer has stopped" }));
+    show({ state: "gone", label: "no viewer", advice: error.message, offers });
   }
-  showState(status.state, status.state, status.advice);
-  element("progress").value = status.progress ?? 0;
-  write("error", status.error_deg == null ? "–" : `${status.error_deg.toPrecision(2)}°`);
-  write("fov", status.fov_deg?.map((angle) => `${angle.toFixed(1)}°`).join(" × ") ?? "–");
-  write("source", status.source);
-  write("frames", status.frames.toLocaleString("en"));
-  write("fps", (status.fps ?? 0).toFixed(0));
-  write("dropped", (status.dropped ?? 0).toLocaleString("en"));
-  for (const axis of ["pan", "tilt", "roll"]) {
-    // Motion is judged only once there is a map to see it through.
-    const unlisted = status.state === "learning" ? "unknown" : "enough";
-    const verdict = status.needs?.includes(axis) ? "needed" : unlisted;
-    element(axis).className = verdict;
-    element(axis).querySelector("small").textContent = verdict === "unknown" ? "–" : verdict;
-  }
+}
+
+// Null if the node has changed meanwhile.
+async function getPanels(path) {
+  const asked = current.run;
+  const answer = await get(path)
+    .then((response) => response.json())
+    .catch((error) => ({ run: asked, panels: [], problem: error.message }));
+  return answer.run === current.run ? answer : null;
 }
 
 async function updateFrames() {
-  if (!isConnected) return;
-  const frames = await (await get("frames")).json();
-  showPicture("input", frames.input);
-  showPicture("recovered", frames.recovered);
-  write("input-note", "as the engine gets it");
+  const answer = current.run && (await getPanels("frames"));
+  if (!answer) return;
+  fill(element("frames"), "panel", answer.panels, showPanel);
+  write(element("no-frames"), answer.problem);
+  showFrozen();
 }
 
 async function updateMap() {
-  if (newestMap === shownMap) return;
-  const map = await (await get("map")).json();
-  shownMap = map.name;
-  showPicture("grid", map.grid);
-  showPicture("doubt", map.doubt);
-  const placed = (map.signals - map.unplaced).toLocaleString("en");
-  write("grid-note", `${placed} of ${map.signals.toLocaleString("en")} placed`);
-  write("recovered-note", MEANINGS[map.state]);
-  element("motion").hidden = !map.are_images && map.state !== "calibrated";
-  for (const button of buttons) {
-    const needsImages = button.dataset.needs !== "learning";
-    button.hidden = needsImages && !map.are_images;
-    button.disabled = STATES.indexOf(map.state) < STATES.indexOf(button.dataset.needs);
+  const wanted = current.map;
+  const answer = wanted && wanted !== shownMap && (await getPanels("map"));
+  if (!answer) return;
+  fill(element("map"), "panel", answer.panels, showPanel);
+  if (!answer.problem) shownMap = wanted;
+}
+
+async function download(path, refusal) {
+  const asked = current.run;
+  write(refusal);
+  try {
+    const response = await get(`download/${path}`);
+    const link = document.createElement("a");
+    link.download = response.headers.get("Content-Disposition").split('"')[1];
+    link.href = URL.createObjectURL(await response.blob());
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE_MS);
+  } catch (error) {
+    if (current.run === asked) write(refusal, error.message);
   }
-  const isWaiting = map.are_images && map.state !== "calibrated";
-  write("download-note", isWaiting ? "Intrinsics need a calibrated map." : "");
 }
 
-async function download(format) {
-  write("refusal", "");
-  const response = await get(`download/${format}`);
-  const link = document.createElement("a");
-  link.download = response.headers.get("Content-Disposition").split('"')[1];
-  link.href = URL.createObjectURL(await response.blob());
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), PATIENCE_MS);
-}
-
-for (const button of buttons) {
-  button.onclick = () =>
-    download(button.dataset.format).catch((error) => write("refusal", error.message));
-}
-repeat(400, updateStatus, (error) => {
-  const stopped = "The program that served this page has stopped.";
-  showState("gone", "no node", error.name === "Error" ? error.message : stopped);
-});
-repeat(80, updateFrames, () => write("input-note", "no previews from the node"));
-repeat(500, updateMap, (error) => write("grid-note", error.message));
+repeat(400, updateStatus);
+repeat(80, updateFrames);
+repeat(500, updateMap);

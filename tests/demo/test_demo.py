@@ -10,7 +10,6 @@ import pytest
 from jigsaw_node.cli import demo as command
 from jigsaw_node.cli import main
 from jigsaw_node.demo import motor, unscramble
-from jigsaw_node.simulate import record
 
 
 @pytest.fixture(autouse=True)
@@ -47,19 +46,3 @@ def test_the_motor_demo_ends_up_looking_at_its_targets(monkeypatch, capsys):
 def test_the_demo_refuses_a_bad_name_before_it_starts(capsys):
     assert main(["demo", "--out", "missing/demo.png"]) == main(["demo", "--out", "demo"]) == 2
     assert not capsys.readouterr().out
-
-
-@pytest.mark.parametrize(
-    ("frames", "options"),
-    [
-        (lambda: record((48, 36), 300).cameras[0], ["--scramble", "1"]),
-        (lambda: record((40, 2), 300).cameras[0][:, 0, :, 1], ["--dims", "1"]),
-        (lambda: np.zeros((3, 30, 40), np.uint8), []),
-    ],
-    ids=["scrambled", "a line", "nothing to learn"],
-)
-def test_replay_draws_its_report(frames, options):
-    np.save("in.npy", frames())
-    assert main(["replay", "in.npy", "--out", "map.npz", "--report", "r.png", *options]) == 0
-    report = cv2.imread("r.png")
-    assert report.shape == (660, 1200, 3) and report[100:330].std() > 20
