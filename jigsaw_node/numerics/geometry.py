@@ -2,6 +2,9 @@
 
 import numpy as np
 
+# Takes a vector to the flattened matrix of its cross product.
+_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Vectors along the last axis, at length 1."""
@@ -20,6 +23,30 @@ def procrustes(source: np.ndarray, target: np.ndarray, mirror: bool = False) -> 
     if not mirror and np.linalg.det(left @ right) < 0:
         left[:, -1] *= -1
     return left @ right
+
+
+def rotation_matrices(vectors: np.ndarray) -> np.ndarray:
+    """(n, 3, 3) from (n, 3) rotation vectors."""
+    cross = (vectors @ _CROSS).reshape(-1, 3, 3)
+    angles = np.sqrt(np.einsum("ni,ni->n", vectors, vectors))[:, None, None] + 1e-30
+    half = np.sin(angles / 2) / angles
+    return np.eye(3) + np.sin(angles) / angles * cross + 2 * half * half * (cross @ cross)
+
+
+def rotation_vectors(matrices: np.ndarray) -> np.ndarray:
+    """The reverse of `rotation_matrices`, for less than half a turn."""
+    sines = matrices.reshape(-1, 9) @ _CROSS.T / 2
+    length = np.linalg.norm(sines, axis=1) + 1e-30
+    angles = np.arctan2(length, (np.trace(matrices, axis1=1, axis2=2) - 1) / 2)
+    return sines * (angles / length)[:, None]
+
+
+def chain(steps: np.ndarray) -> np.ndarray:
+    """The (n + 1, 3, 3) running products of (n, 3, 3) rotations, from the identity."""
+    rotations, reach = np.concatenate([np.eye(3)[None], steps]), 1
+    while reach < len(rotations):
+        rotations[reach:], reach = rotations[:-reach] @ rotations[reach:], 2 * reach
+    return rotations
 
 
 def to_equidistant(rays: np.ndarray) -> np.ndarray:

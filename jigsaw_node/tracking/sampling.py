@@ -6,7 +6,7 @@ arithmetic before and after them is vectorised.
 
 import numpy as np
 
-from ..numerics.kernels import helper
+from ..numerics.kernels import helper, kernel
 
 
 @helper
@@ -20,6 +20,14 @@ def pack(frame: np.ndarray, inside: np.ndarray, squares: np.ndarray) -> None:
         for x in range(len(upper) - 1):
             word = np.uint32(upper[x] | upper[x + 1] << 8 | lower[x] << 16 | lower[x + 1] << 24)
             squares[y, x] = max(word, np.uint32(1)) * np.uint32(above[x] & below[x + 1])
+
+
+@kernel
+def packed(frame: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """As `pack`, into a new image."""
+    squares = np.zeros(frame.shape, np.uint32)
+    pack(frame, inside, squares)
+    return squares
 
 
 @helper

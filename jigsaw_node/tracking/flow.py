@@ -35,6 +35,16 @@ def flow_at(
     return radius * moved, by_x, by_y
 
 
+@kernel
+def carried(flow: np.ndarray, points: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Where a quadratic flow takes the (n, 2) pixels `points`."""
+    moved = points.copy()
+    for n in range(len(points)):
+        for axis in range(2):
+            moved[n, axis] += flow_at(flow, axis, points[n, 0], points[n, 1], height, width)[0]
+    return moved
+
+
 def turn_flows(
     before: np.ndarray, after: np.ndarray, extent: np.ndarray, spread: float
 ) -> np.ndarray:

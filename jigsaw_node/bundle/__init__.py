@@ -1,0 +1,1 @@
+"""Tracks to a calibration: one bundle adjuster for every camera, rig and motion."""

@@ -1,0 +1,200 @@
+"""From a direction to a point of the picture: a radial core, and a spline for what it leaves.
+
+Points are measured from the picture's middle, in half-diagonals. The core is the unified model,
+
+    m = f (x, y) / (z + alpha (|X| - z)),
+
+which is a pinhole for alpha = 0 and nearly equidistant for 0.6, times 1 + k1 m^2 + k2 m^4 + k3 m^6.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..numerics.geometry import unit
+from ..numerics.kernels import helper, kernel
+
+# One camera's parameters. Focal length and aspect are logarithms. The readout is the delay, in
+# seconds, for a half-diagonal along x and along y. Rotation, position and delay are in the rig.
+FOCAL, ASPECT, CENTRE, ALPHA, RADIAL, READOUT = 0, 1, 2, 4, 5, 8
+ROTATION, POSITION, DELAY, KNOTS = 10, 13, 16, 17
+
+
+@dataclass(frozen=True)
+class CameraModel:
+    """For pictures of `size` (width, height), with a spline of `cells` along each side."""
+
+    size: tuple[int, int]
+    cells: int = 5
+
+    @property
+    def radius(self) -> float:
+        return float(np.hypot(*self.size)) / 2
+
+    @property
+    def count(self) -> int:
+        """Of the parameters."""
+        return KNOTS + 2 * (self.cells + 3) ** 2
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The spline's reach along x and y, and its cells."""
+        return np.array([*np.divide(self.size, 2 * self.radius), self.cells])
+
+    def normalised(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels - (np.array(self.size) - 1) / 2) / self.radius
+
+    def plain(self, corner_deg: float, alpha: float) -> np.ndarray:
+        """The parameters of a centred lens that sees so far from its axis in the corners."""
+        parameters, angle = np.zeros(self.count), np.radians(corner_deg)
+        parameters[FOCAL] = np.log((np.cos(angle) + alpha * (1 - np.cos(angle))) / np.sin(angle))
+        parameters[ALPHA] = alpha
+        return parameters
+
+    def project(self, parameters: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The (n, 2) points of (n, 3) rays, NaN where there is none, and their (n, 2, 3 + count)
+        derivatives by the ray and then the parameters."""
+        points, slopes = np.empty((len(rays), 2)), np.zeros((len(rays), 2, 3 + self.count))
+        lens = focal_lengths(parameters[None])[0]
+        _project_all(lens, self.grid, np.ascontiguousarray(rays, float), points, slopes)
+        return points, slopes
+
+    def unproject(self, parameters: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The (n, 3) unit rays of (n, 2) points, NaN where the lens does not reach."""
+        rays = np.empty((len(points), 3))
+        lens = focal_lengths(parameters[None])[0]
+        _unproject_all(lens, self.grid, np.ascontiguousarray(points, float), rays)
+        return unit(rays)
+
+
+def focal_lengths(parameters: np.ndarray) -> np.ndarray:
+    """(cameras, count) parameters as the kernels take them: with f and fy / fx, not their logs."""
+    lenses = parameters.copy()
+    lenses[:, :CENTRE] = np.exp(lenses[:, :CENTRE])
+    return lenses
+
+
+@helper
+def project(
+    lens: np.ndarray, x: float, y: float, z: float, by_lens: np.ndarray, wanted: bool
+) -> tuple[float, float, float, float, float, float, float, float]:
+    """The core's point (u, v), then du and dv by x, y and z. u is NaN where there is no point.
+
+    If `wanted`, writes the derivatives by the core's parameters to the two rows of `by_lens`.
+    """
+    focal, aspect, alpha = lens[FOCAL], lens[ASPECT], lens[ALPHA]
+    k1, k2, k3 = lens[RADIAL], lens[RADIAL + 1], lens[RADIAL + 2]
+    length = np.sqrt(x * x + y * y + z * z)
+    inverse = 1 / (z + alpha * (length - z))
+    mx, my = focal * x * inverse, focal * y * inverse
+    r2 = mx * mx + my * my
+    gain, slope = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)), 2 * k1 + r2 * (4 * k2 + 6 * r2 * k3)
+    outward = gain + r2 * slope
+    bend = alpha / length
+    dx, dy, dz = bend * x * outward, bend * y * outward, (1 - alpha + bend * z) * outward
+    dx, dy = focal * slope * mx - dx, focal * slope * my - dy
+    u, v, wide = mx * inverse, my * aspect * inverse, focal * gain * inverse
+    if wanted:
+        for axis, m in enumerate((mx, my * aspect)):
+            row = by_lens[axis]
+            row[FOCAL], row[ASPECT] = m * outward, axis * m * gain
+            row[CENTRE], row[CENTRE + 1] = 1 - axis, axis
+            row[ALPHA] = -m * outward * (length - z) * inverse
+            row[RADIAL], row[RADIAL + 1], row[RADIAL + 2] = m * r2, m * r2 * r2, m * r2 * r2 * r2
+    seen = inverse > 0 and r2 < 4 and outward > 0
+    return (
+        mx * gain + lens[CENTRE] if seen else np.nan,
+        my * aspect * gain + lens[CENTRE + 1],
+        wide + u * dx,
+        u * dy,
+        -u * dz,
+        v * dx,
+        wide * aspect + v * dy,
+        -v * dz,
+    )
+
+
+@helper
+def spline(
+    lens: np.ndarray, grid: np.ndarray, u: float, v: float, by_lens: np.ndarray, wanted: bool
+) -> tuple[float, float, float, float, float, float]:
+    """A point of the core once the cubic B-spline has moved it, then its (2, 2) derivative.
+
+    If `wanted`, writes each knot's weight to the two rows of `by_lens`, which must hold zeros.
+    """
+    cells = int(grid[2])
+    left, across, across_slope = _basis(u, grid[0], cells)
+    top, down, down_slope = _basis(v, grid[1], cells)
+    uu, uv, vu, vv = 1.0, 0.0, 0.0, 1.0
+    for j in range(4):
+        for i in range(4):
+            knot = np.uint64(KNOTS + 2 * ((top + j) * (cells + 3) + left + i))
+            du, dv, weight = lens[knot], lens[knot + np.uint64(1)], across[i] * down[j]
+            by_u, by_v = across_slope[i] * down[j], across[i] * down_slope[j]
+            u, uu, uv = u + du * weight, uu + du * by_u, uv + du * by_v
+            v, vu, vv = v + dv * weight, vu + dv * by_u, vv + dv * by_v
+            if wanted:
+                by_lens[0, knot] = by_lens[1, knot + np.uint64(1)] = weight
+    return u, v, uu, uv, vu, vv
+
+
+@helper
+def _basis(place: float, reach: float, cells: int) -> tuple[int, tuple, tuple]:
+    """The first of the four knots that count at `place`, their weights, and those's slopes."""
+    scale = cells / (2 * reach)
+    free = (place + reach) * scale
+    held = min(max(free, -0.5), cells + 0.5)
+    first = min(max(int(held), 0), cells - 1)
+    t, scale = held - first, scale * (held == free)
+    s = 1 - t
+    weights = s * s * s / 6, 2 / 3 + t * t * (t / 2 - 1), 2 / 3 + s * s * (s / 2 - 1), t * t * t / 6
+    slopes = -s * s / 2, t * (1.5 * t - 2), -s * (1.5 * s - 2), t * t / 2
+    return first, weights, (slopes[0] * scale, slopes[1] * scale, slopes[2] * scale, slopes[3] * scale)
+
+
+@kernel
+def _project_all(
+    lens: np.ndarray, grid: np.ndarray, rays: np.ndarray, points: np.ndarray, slopes: np.ndarray
+) -> None:
+    for n in range(len(rays)):
+        row = slopes[n]
+        found = project(lens, rays[n, 0], rays[n, 1], rays[n, 2], row[:, 3:], True)
+        points[n, 0] = points[n, 1] = np.nan
+        if np.isnan(found[0]):
+            continue
+        points[n, 0], points[n, 1], uu, uv, vu, vv = spline(
+            lens, grid, found[0], found[1], row[:, 3:], True
+        )
+        row[0, 0], row[0, 1], row[0, 2], row[1, 0], row[1, 1], row[1, 2] = found[2:]
+        for k in range(3 + READOUT):
+            row[0, k], row[1, k] = uu * row[0, k] + uv * row[1, k], vu * row[0, k] + vv * row[1, k]
+
+
+@kernel
+def _unproject_all(lens: np.ndarray, grid: np.ndarray, points: np.ndarray, rays: np.ndarray) -> None:
+    """Newton's method through the spline and the polynomial; the unified model has an inverse."""
+    alpha, unused, bent = lens[ALPHA], np.empty((2, 0)), False
+    k1, k2, k3 = lens[RADIAL], lens[RADIAL + 1], lens[RADIAL + 2]
+    for knot in range(KNOTS, len(lens)):
+        bent |= lens[knot] != 0
+    for n in range(len(points)):
+        u, v, miss = points[n, 0], points[n, 1], 0.0
+        for _ in range(20 * bent):
+            x, y, uu, uv, vu, vv = spline(lens, grid, u, v, unused, False)
+            x, y, area = x - points[n, 0], y - points[n, 1], max(uu * vv - uv * vu, 0.2)
+            u, v, miss = u - (vv * x - uv * y) / area, v - (uu * y - vu * x) / area, abs(x) + abs(y)
+            if miss < 1e-4:
+                break
+        u, v = u - lens[CENTRE], (v - lens[CENTRE + 1]) / lens[ASPECT]
+        wanted = r = np.sqrt(u * u + v * v) + 1e-12
+        for _ in range(20):
+            r2 = r * r
+            excess = r * (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) - wanted
+            r -= excess / max(1 + r2 * (3 * k1 + r2 * (5 * k2 + 7 * r2 * k3)), 0.1)
+            if abs(excess) < 1e-6:
+                break
+        m2, scale = (r / lens[FOCAL]) ** 2, r / (wanted * lens[FOCAL])
+        z = (1 - alpha * alpha * m2) / (alpha * np.sqrt(1 - (2 * alpha - 1) * m2) + 1 - alpha)
+        rays[n, 0], rays[n, 1] = u * scale, v * scale
+        rays[n, 2] = z if abs(excess) + miss < 1e-3 else np.nan

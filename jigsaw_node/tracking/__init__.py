@@ -1,0 +1,1 @@
+"""Pictures to tracks, and for scrambled signals, tracks back to finer places."""

@@ -1,0 +1,133 @@
+"""Follow corners from frame to frame."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .flow import FROM_REST, STILL, carried, fit_flow, image_frame
+from .lucas_kanade import follow
+from .patches import Patches, align
+from .sampling import packed
+
+# Corners followed at once, and the fewest pixels for each.
+CORNERS, PIXELS_A_CORNER = 300, 80
+# Corners are found on a level of the pyramid with at most this many pixels. Its top has this many.
+SEARCH_PIXELS, TOP_PIXELS = 130_000, 2500
+# Frames for which a corner may fail to match, as in a blur, before it is given up.
+PATIENCE = 3
+SCOUT_EVERY = 4
+# More corners are sought once this share has been lost.
+REPLENISH = 0.15
+
+
+class Corners(NamedTuple):
+    """One frame's. A corner keeps its row for as long as it is followed.
+
+    Attributes:
+        ids: (n,) int64, never used again.
+        points: (n, 5) float32 x, y, and their covariance xx, xy, yy. NaN where there is none.
+    """
+
+    ids: np.ndarray
+    points: np.ndarray
+
+
+class Tracker:
+    """For frames of one size. `inside` is a uint8 image, 1 where they show the scene."""
+
+    def __init__(self, inside: np.ndarray, corners: int = CORNERS) -> None:
+        count = max(min(corners, inside.size // PIXELS_A_CORNER), 1)
+        self._centre, self._radius = image_frame(inside.shape)
+        self._pitch = float(np.clip(self._radius / 280, 0.7, 2))
+        self._levels = max(int(np.ceil(np.log(inside.size / TOP_PIXELS) / np.log(4))), 1) + 1
+        self._search = max(int(np.ceil(np.log(inside.size / SEARCH_PIXELS) / np.log(4))), 0)
+        self._patches, self._ids = Patches.empty(count), np.arange(count)
+        self._places, self._velocities = np.full((count, 2), np.nan), np.zeros((count, 2))
+        self._failures, self._ages = np.zeros((2, count), int)
+        self._pyramid: list[np.ndarray] = []
+        self._flow, self._plenty, self._since_search = STILL, count, 0
+        self.mask(inside)
+
+    def mask(self, inside: np.ndarray) -> None:
+        """From now on, look only where `inside` is 1."""
+        steps = (2**level for level in range(self._levels))
+        self._inside = [np.ascontiguousarray(inside[::step, ::step]) for step in steps]
+        side = 2 * int(np.ceil(4 * self._pitch / 2**self._search)) + 1
+        square = np.ones((side, side), np.uint8)
+        self._core = cv2.erode(self._inside[self._search], square, borderValue=0)
+
+    def track(self, frame: np.ndarray) -> Corners:
+        """The corners in the next uint8 frame."""
+        # This blur also cancels a Bayer mosaic.
+        images = [cv2.GaussianBlur(frame, (3, 3), 0)]
+        while len(images) < self._levels:
+            images.append(cv2.pyrDown(images[-1]))
+        before, self._pyramid = self._pyramid, list(map(packed, images, self._inside))
+        found = np.full((len(self._ids), 5), np.nan, np.float32)
+        if before:
+            self._advance(before, found)
+        self._since_search += 1
+        alive = np.count_nonzero(np.isfinite(self._places[:, 0]))
+        wanted = self._plenty if self._since_search < 8 else len(self._ids)
+        if alive <= (1 - REPLENISH) * wanted:
+            self._replenish(images[self._search])
+            fresh = self._failures < 0
+            align(self._pyramid[0], self._patches, STILL, _only(self._places, fresh), found)
+            self._failures[fresh] = 0
+        return Corners(self._ids, found)
+
+    def _advance(self, before: list[np.ndarray], found: np.ndarray) -> None:
+        """A few corners climb the whole pyramid, to tell how the motion has changed. The rest
+        need not, and a coarse level would take many to the wrong repeat of a pattern."""
+        places, image, rows = self._places, self._pyramid[0], np.arange(len(self._ids))
+        coasting, scout = places + self._velocities, rows % SCOUT_EVERY == 0
+        scouted = self._follow(before, _only(coasting, scout), self._levels)
+        change, misses = self._fit(coasting[scout], scouted[scout])
+        expected = carried(change, coasting, *image.shape)
+        self._flow = self._fit(places, expected)[0]
+        guesses = self._follow(before, expected.copy(), 2)
+        align(image, self._patches, self._flow, guesses, found)
+        guesses = self._follow(before, _only(expected, np.isnan(found[:, 0])), self._levels)
+        # Only a corner whose own speed is not known yet may be far from where it was expected.
+        usual = np.nan_to_num(np.sort(misses)[np.isfinite(misses).sum() // 2]) * self._radius
+        reach = 4 * (usual + self._pitch) + np.hypot(*self._velocities.T) / 4
+        guesses[(np.hypot(*(guesses - expected).T) > reach) & (self._ages > 0)] = np.nan
+        align(image, self._patches, self._flow, guesses, found)
+
+        failed = np.isnan(found[:, 0])
+        self._failures, self._ages = (self._failures + 1) * failed, self._ages + ~failed
+        now = np.where(failed[:, None], expected, self._patches.warps[:, :, 2])
+        outside = (np.abs(now - self._centre) > self._centre).any(1)
+        now[outside | (self._failures > np.minimum(self._ages, PATIENCE))] = np.nan
+        self._places, self._velocities = now, now - places
+
+    def _fit(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        normalised = ((points - self._centre) / self._radius for points in (before, after))
+        return fit_flow(*normalised, STILL, FROM_REST, 0.2 / self._radius)
+
+    def _follow(self, before: list[np.ndarray], guesses: np.ndarray, levels: int) -> np.ndarray:
+        for level in range(levels - 1, 0, -1):
+            follow(before[level], self._pyramid[level], 2.0**level, self._places, guesses)
+        return guesses
+
+    def _replenish(self, image: np.ndarray) -> None:
+        scale, free = 2**self._search, np.flatnonzero(np.isnan(self._places[:, 0]))
+        gap = 0.6 * np.sqrt(image.size / len(self._ids))
+        taken = np.rint(self._places[np.isfinite(self._places[:, 0])] / scale).astype(int)
+        room = np.ones_like(image)
+        room[tuple(np.minimum(taken[:, ::-1], np.array(image.shape) - 1).T)] = 0
+        room = cv2.erode(room, np.ones((2 * int(0.8 * gap) + 1,) * 2, np.uint8)) & self._core
+        fresh = cv2.goodFeaturesToTrack(image, len(free), 0.003, gap, mask=room, blockSize=5)
+        points = np.empty((0, 2)) if fresh is None else fresh.reshape(-1, 2).astype(float) * scale
+        rows = free[: len(points)]
+        self._patches.cut(self._pyramid[0], rows, points, self._pitch)
+        self._places[rows], self._failures[rows], self._ages[rows] = points, -1, 0
+        self._velocities[rows] = carried(self._flow, points, *self._pyramid[0].shape) - points
+        self._ids = self._ids.copy()
+        self._ids[rows] += len(self._ids)
+        self._plenty, self._since_search = len(self._ids) - len(free) + len(rows), 0
+
+
+def _only(points: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return np.where(kept[:, None], points, np.nan)
