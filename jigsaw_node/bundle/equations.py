@@ -16,12 +16,10 @@ from .observations import ACCELERATION, LAG, POINT, VELOCITY, WHITENING, Observa
 CAUCHY = 6.0
 # Degrees of freedom of Student's t for a whole track: some are on things that move, or slide.
 TRACK_FREEDOM = 4.0
-# Inverse depths are drawn towards 1 this gently. It fixes the scale, and a turn on the spot.
-DEPTH_SIGMA = 3.0
 # The squared residual of a landmark that its camera cannot see.
 UNSEEN = 1e4
-# A keyframe's columns: rotation and position, then a zoom and a shift to test a lens's steadiness.
-POSE, UNSTEADY_POSE = 6, 9
+# A keyframe's columns: rotation, position and skew; then a zoom and a shift, to test the lens.
+POSE, UNSTEADY_POSE = 8, 11
 
 
 class Geometry(NamedTuple):
@@ -29,16 +27,25 @@ class Geometry(NamedTuple):
 
     Attributes:
         rotations, positions: (K, 3, 3) and (K, 3) world from rig.
+        slips: (K, 5) what no rigid motion explains in a keyframe. Two are its skew along x and y,
+            from a shake while the shutter rolls. Then come a zoom and a shift.
+        sweeps: (C, 2) the unit direction in which each shutter rolls.
         lenses: (C, count) as `focal_lengths` gives them.
         mounts: (C, 3, 3) rig from camera.
         grids: (C, 3) as `CameraModel.grid`, or no rows if every knot is zero and stays so.
+        depth, depth_sigma: The prior on inverse depths. It fixes the scale, and holds those that
+            no parallax shows.
     """
 
     rotations: np.ndarray
     positions: np.ndarray
+    slips: np.ndarray
+    sweeps: np.ndarray
     lenses: np.ndarray
     mounts: np.ndarray
     grids: np.ndarray
+    depth: float
+    depth_sigma: float
 
 
 @kernel
@@ -86,15 +93,15 @@ def normal_equations(
                     low, high = min(low, k), max(high, k)
                     own = shared + width * seen.cameras[m]
                     _add(by_pose, pose * k, pose, by_lens, own, width, by_mark, w, cross, system)
-            depth = (landmarks[n, 3] - 1) / DEPTH_SIGMA
-            block[2, 2] += DEPTH_SIGMA**-2
-            block[2, 3] += depth / DEPTH_SIGMA
+            depth = (landmarks[n, 3] - geometry.depth) / geometry.depth_sigma
+            block[2, 2] += geometry.depth_sigma**-2
+            block[2, 3] += depth / geometry.depth_sigma
             gain = _factorise(block)
             if settled:
                 total += (TRACK_FREEDOM + freedom) * np.log(1 + loss / TRACK_FREEDOM) + depth**2
                 total -= (TRACK_FREEDOM + freedom) * np.log(1 + freedom / TRACK_FREEDOM)
                 break
-            _move(geometry.rotations[seen.keyframes[first]], mark, block, landmarks[n])
+            _move(geometry.rotations[seen.keyframes[first]], mark, block, geometry.depth_sigma, landmarks[n])
             weight = (TRACK_FREEDOM + freedom) / (TRACK_FREEDOM + max(loss - gain / weight, 0.5 * loss))
             settled = gain < 0.02 * (TRACK_FREEDOM + freedom) or attempt == 3
         _eliminate(block, cross, pose * low, pose * (high + 1), shared, system)
@@ -192,6 +199,10 @@ def _residual(
     late = (row[LAG] - lens[DELAY] + lens[READOUT] * px + lens[READOUT + 1] * py) * pace
     ax, ay = row[ACCELERATION] * late, row[ACCELERATION + 1] * late
     du, dv = u - px + (sx - ax / 2) * late, v - py + (sy - ay / 2) * late
+    line = geometry.sweeps[camera, 0] * px + geometry.sweeps[camera, 1] * py
+    shear, stretch, zoom = _three(geometry.slips[k], 0)
+    du += shear * line + zoom * px + geometry.slips[k, 3]
+    dv += stretch * line + zoom * py + geometry.slips[k, 4]
     sx, sy, scale = (sx - ax) * pace, (sy - ay) * pace, visible / noise
     a, b, c = row[WHITENING] * scale, row[WHITENING + 1] * scale, row[WHITENING + 2] * scale
     for axis, (wu, wv) in enumerate(((a, b), (0.0, c))):
@@ -205,7 +216,7 @@ def _residual(
             own = by_pose[axis]
             own[0], own[1], own[2] = _cross(g, in_rig)
             own[3], own[4], own[5] = _plus((0.0, 0.0, 0.0), -inverse_depth, in_world)
-            own[6], own[7], own[8] = wu * px + wv * py, wu, wv
+            own[6], own[7], own[8], own[9], own[10] = wu * line, wv * line, wu * px + wv * py, wu, wv
         if by_camera:
             own, speed = by_lens[axis], wu * sx + wv * sy
             own[READOUT], own[READOUT + 1], own[DELAY] = speed * px, speed * py, -speed
@@ -268,12 +279,12 @@ def _factorise(block: np.ndarray) -> float:
 
 
 @helper
-def _move(rotation: np.ndarray, mark: tuple, block: np.ndarray, landmark: np.ndarray) -> None:
+def _move(rotation: np.ndarray, mark: tuple, block: np.ndarray, sigma: float, landmark: np.ndarray) -> None:
     """Take the step of a factorised `block`."""
     c = block[2, 3] * block[2, 2]
     b = (block[1, 3] - block[1, 2] * c) * block[1, 1]
     a = (block[0, 3] - block[0, 1] * b - block[0, 2] * c) * block[0, 0]
-    share = 1 / max(1.0, 5 * (abs(a) + abs(b)), abs(c) / (2 + abs(landmark[3])))
+    share = 1 / max(1.0, 5 * (abs(a) + abs(b)), abs(c) / (sigma + abs(landmark[3])))
     d = _transposed_times(rotation, _plus(_plus(mark[0], -a * share, mark[1]), -b * share, mark[2]))
     landmark[0], landmark[1], landmark[2] = _plus((0.0, 0.0, 0.0), 1 / np.sqrt(_inner(d, d)), d)
     landmark[3] -= c * share

@@ -1,46 +1,67 @@
 """A segment's first trajectory. The danger is a false minimum, so several starts compete."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from ..numerics.geometry import chain, procrustes, rotation_matrices, rotation_vectors
-from .camera_model import POSITION
-from .equations import POSE
+from ..numerics.geometry import chain, median, rotation_matrices, rotation_vectors
+from .evidence import CORRELATED
 from .observations import Observations
 from .solver import Gaussian, Linearised, Rig, Segment, adjust
+from .two_view import bearings, pairs, travel, turn
 
 # Observations a keyframe on which the starts compete, and the gain for each that ends a trial.
 TRIAL_OBSERVATIONS, TRIAL_TOLERANCE = 60, 1e-2
 # The noise, in whitened units, under which a start's landmarks are first placed.
 FIRST_NOISE = 30.0
+# A hand-held lens swings about this share of the scene's distance ahead of the wrist.
+LEVER = 0.05
+# A step shorter than this share of that distance is none.
+LEAST_TRAVEL = 0.003
+# Trials are spliced if the best of each at each keyframe would gain this much an observation.
+SPLICED = 0.02
+
+Trial = tuple[Rig, Segment]
+Steps = tuple[np.ndarray, np.ndarray]
 
 
 def initialise(
-    times: np.ndarray, seen: Observations, rig: Rig, prior: Gaussian | None = None, width: int = 0
-) -> tuple[Rig, Linearised]:
-    """The best of a turn on the spot, a chain of essential matrices, and the better one's twin
-    with near and far swapped, each roughly adjusted on a part of the observations."""
-    stride = max(round(len(seen.rows) / (TRIAL_OBSERVATIONS * len(times))), 1)
-    some = seen.where((seen.landmarks % stride == 0) | _scarce(seen, stride))
-    pairs = _pairs(some, _bearings(some, rig), len(times))
-    turns = np.array([_turn(*pair) for pair in pairs])
-    travels = zip(*(_travel(*pair, turn) for pair, turn in zip(pairs, turns, strict=True)), strict=True)
+    times: np.ndarray, seen: Observations, rigs: Sequence[Rig], prior: Gaussian, width: int
+) -> Trial:
+    """The best of several starts, each roughly adjusted on a part of the observations, along
+    with the first `width` parameters of each camera. The first of `rigs` is the likeliest."""
+    some = seen.where(thinned(seen, len(times))[seen.landmarks])
+    views = [pairs(some, bearings(some, rig), len(times)) for rig in rigs]
+    turns = [np.array([turn(*view) for view in own]) for own in views]
 
-    def tried(turns: np.ndarray, moves: np.ndarray, rig: Rig) -> tuple[Rig, Linearised]:
-        start = along(times, some, rig, *_trajectory(turns, moves), FIRST_NOISE)
-        found, (fit,) = adjust([start], rig, prior, width, 25, TRIAL_TOLERANCE)
-        return found, replace(fit, segment=_in_front(fit.segment, found))
+    def tried(rig: Rig, steps: Steps, travelling: bool = True) -> Trial:
+        start = along(times, some, rig, *trajectory(*steps), FIRST_NOISE)
+        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, travelling)
+        return rig, finished(fit, rig)
 
-    trials = [tried(turns, np.zeros((len(turns), 3)), rig), tried(*map(np.array, travels), rig)]
-    best = _best(trials, prior)
-    trials.append(tried(*_reversed(best[1].segment, best[0]), rig))
-    rig, fit = best = _best(trials, prior)
-    DEBUG.append(([round(t[1].noise,2) for t in trials], [t is best for t in trials].index(True)))
-    return rig, fit
+    # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
+    rig, swings, still = rigs[0], turns[0], np.zeros((len(times) - 1, 3))
+    if width:
+        turning = (tried(rig, (own, still), False) for rig, own in zip(rigs, turns, strict=True))
+        rig, on_the_spot = min(turning, key=lambda trial: trial[1].noise)
+        swings = steps_of(on_the_spot)[0]
+    axis = rig.mounts[0, :, 2]
+    swung = LEVER * (swings @ axis - axis)
+    trials = [tried(rig, (swings @ rotation_matrices(np.cross(swung, axis)), swung))]
+    travels = [travel(*view, own) for view, own in zip(views[0], turns[0], strict=True)]
+    trials.append(tried(rigs[0], (np.array([x[0] for x in travels]), np.array([x[1] for x in travels]))))
+    best = trials[costs_of(trials, prior).sum(1).argmin()]
+    trials.append(tried(best[0], _reversed(*best)))
+    costs = costs_of(trials, prior)
+    best, choice = trials[costs.sum(1).argmin()], _splice(costs)
+    if (costs.min(0).sum() - costs.sum(1).min()) < -SPLICED * len(some.rows):
+        steps = [steps_of(segment, scaled=len(rig.models) == 1) for _, segment in trials]
+        spliced = [np.array(part)[choice, np.arange(len(choice))] for part in zip(*steps, strict=True)]
+        trials = [best, tried(best[0], (spliced[0], spliced[1]))]
+        best = trials[costs_of(trials, prior).sum(1).argmin()]
+    return best
 
-DEBUG=[]
 
 def along(
     times: np.ndarray,
@@ -49,106 +70,76 @@ def along(
     rotations: np.ndarray,
     positions: np.ndarray,
     noise: float,
+    scale: float = 1.0,
 ) -> Segment:
     """A segment with this trajectory, and its landmarks placed to suit."""
-    directions = np.nan_to_num(_bearings(seen, rig)[seen.starts[:-1]], nan=3**-0.5)
-    landmarks = np.column_stack([directions, np.ones(len(directions))])
-    segment = Segment(times, seen, rotations, positions, landmarks, max(noise, FIRST_NOISE))
+    directions = np.nan_to_num(bearings(seen, rig, seen.starts[:-1]), nan=3**-0.5)
+    landmarks = np.column_stack([directions, np.full(len(directions), scale)])
+    segment = Segment(times, seen, rotations, positions, np.zeros((len(times), 5)), landmarks, max(noise, FIRST_NOISE), scale)
     return replace(Linearised.at(segment, rig, 0).segment, noise=noise)
 
 
-def _scarce(seen: Observations, stride: int) -> np.ndarray:
-    """The observations of landmarks that a keyframe cannot spare."""
-    poor = np.bincount(seen.keyframes)[seen.keyframes] < TRIAL_OBSERVATIONS * stride / 3
-    return np.logical_or.reduceat(poor, seen.starts[:-1])[seen.landmarks]
-
-
-def _bearings(seen: Observations, rig: Rig) -> np.ndarray:
-    """Each observation's ray, in the rig's axes."""
-    rays = np.empty((len(seen.rows), 3))
-    for camera, model in enumerate(rig.models):
-        own = seen.cameras == camera
-        rays[own] = model.unproject(rig.parameters[camera], seen.rows[own, :2]) @ rig.mounts[camera].T
-    return rays
-
-
-def _pairs(seen: Observations, rays: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each keyframe but the last, the rays of landmarks in it and in the next."""
-    linked = (np.diff(seen.landmarks) == 0) & (np.diff(seen.keyframes) == 1)
-    linked = np.flatnonzero(linked & np.isfinite(rays[1:, 2] + rays[:-1, 2]))
-    groups = (linked[seen.keyframes[linked] == k] for k in range(count - 1))
-    return [(rays[group], rays[group + 1]) for group in groups]
-
-
-def _turn(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The rotation that takes most of `after` to `before`."""
-    if len(before) < 3:
-        return np.eye(3)
-    weight = np.ones((len(before), 1))
-    for _ in range(3):
-        turn = procrustes(after * weight, before)
-        squares = np.square(after @ turn.T - before).sum(1, keepdims=True)
-        weight = 1 / (squares + squares.mean() / 4 + 1e-12) ** 2
-    return turn
-
-
-def _travel(before: np.ndarray, after: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation and the move by the five-point algorithm, at a median inverse depth of 1."""
-    ahead = np.minimum(before[:, 2], after[:, 2]) > 0.3
-    before, after = before[ahead], after[ahead]
-    if len(before) < 8:
-        return turn, np.zeros(3)
-    parallax = float(np.median(np.linalg.norm(after @ turn.T - before, axis=1)))
-    planes = (rays[:, :2] / rays[:, 2:] for rays in (after, before))
-    essential, inliers = cv2.findEssentialMat(
-        *planes, np.eye(3), cv2.USAC_FAST, 0.99, max(parallax / 5, 1e-4), 30
-    )
-    if essential is None:
-        return turn, np.zeros(3)
-    *rotations, move = cv2.decomposeEssentialMat(essential[:3])
-    rotation, move = max(rotations, key=np.trace), move.ravel()
-    turned = after @ rotation.T
-    across = np.cross(turned, move)
-    depths = (np.cross(turned, before) * across).sum(1) / (np.square(across).sum(1) + 1e-9)
-    return rotation, move * np.median(depths[inliers.ravel() > 0])
-
-
-def _trajectory(turns: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From each keyframe's rotation and move to the next, in its own axes."""
+def trajectory(turns: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rotations and positions, from each keyframe's turn and move to the next, in its own axes."""
     rotations = chain(turns)
     steps = np.einsum("kij,kj->ki", rotations[:-1], moves)
     return rotations, np.vstack([np.zeros(3), steps.cumsum(0)])
 
 
-def steps_of(segment: Segment) -> tuple[np.ndarray, np.ndarray]:
-    """The reverse of `_trajectory`."""
+def steps_of(segment: Segment, scaled: bool = False) -> Steps:
+    """The reverse of `trajectory`. If `scaled`, moves are for inverse depths of about 1."""
     back = segment.rotations[:-1].swapaxes(1, 2)
     moves = np.einsum("kij,kj->ki", back, np.diff(segment.positions, axis=0))
-    return back @ segment.rotations[1:], moves
+    return back @ segment.rotations[1:], moves * (segment.scale if scaled else 1)
 
 
-def _reversed(segment: Segment, rig: Rig) -> tuple[np.ndarray, np.ndarray]:
-    """Steps that move the middle of the picture alike, but with the opposite parallax."""
-    (turns, moves), axis = steps_of(segment), rig.mounts[0, :, 2]
-    moves = moves * np.median(segment.landmarks[:, 3])
+def thinned(seen: Observations, count: int) -> np.ndarray:
+    """Which landmarks to keep for a trial on `count` keyframes: a share, and those that a
+    keyframe cannot spare."""
+    stride = max(round(len(seen.rows) / (TRIAL_OBSERVATIONS * count)), 1)
+    poor = np.bincount(seen.keyframes)[seen.keyframes] < TRIAL_OBSERVATIONS * stride / 3
+    return np.logical_or.reduceat(poor, seen.starts[:-1]) | (np.arange(len(seen.ids)) % stride == 0)
+
+
+def _reversed(rig: Rig, segment: Segment) -> Steps:
+    """Steps that move the middle of the picture alike, but with near and far swapped."""
+    (turns, moves), axis = steps_of(segment, scaled=True), rig.mounts[0, :, 2]
     sideways = moves - np.outer(moves @ axis, axis)
     extra = 2 * np.cross(axis, sideways)
     return rotation_matrices(rotation_vectors(turns) + extra), moves - 2 * sideways
 
 
-def _in_front(segment: Segment, rig: Rig) -> Segment:
-    """Depths and positions can change sign together, unless a baseline says otherwise."""
-    if np.median(segment.landmarks[:, 3]) > 0 or rig.parameters[:, POSITION : POSITION + 3].any():
-        return segment
-    return replace(segment, positions=-segment.positions, landmarks=segment.landmarks * [1, 1, 1, -1])
+def finished(fit: Linearised, rig: Rig) -> Segment:
+    """The segment with the noise and scale that it came to, and its landmarks in front. Depths and
+    positions can change sign together, unless a baseline says otherwise."""
+    segment = fit.segment
+    scale = median(np.abs(segment.landmarks[:, 3])) or segment.scale
+    sign = 1 if segment.usual > 0 or rig.has_baseline else -1
+    landmarks, positions = segment.landmarks * [1, 1, 1, sign], segment.positions * sign
+    return replace(segment, positions=positions, landmarks=landmarks, noise=fit.noise, scale=scale)
 
 
-def _best(trials: list[tuple[Rig, Linearised]], prior: Gaussian | None) -> tuple[Rig, Linearised]:
-    noise = min(fit.noise for _, fit in trials)
+def costs_of(trials: Sequence[Trial], prior: Gaussian) -> np.ndarray:
+    """(trials, keyframes): each trial's cost under one noise, shared out by its residuals.
 
-    def cost(trial: tuple[Rig, Linearised]) -> float:
-        rig, fit = trial
-        own = Linearised.at(replace(fit.segment, noise=noise), rig, 0).cost
-        return own + (prior.cost(rig.parameters.ravel()) if prior else 0)
+    Where the lens differs, so may the travel: a wrong lens that circles a nearly round room shows
+    much the same as the right one on the spot. So then each also pays for how far it travels.
+    """
+    alike = all(rig is trials[0][0] for rig, _ in trials)
+    noise, costs = min(segment.noise for _, segment in trials), []
+    for rig, segment in trials:
+        fit = Linearised.at(replace(segment, noise=noise), rig, 0)
+        shares = np.bincount(segment.seen.keyframes, np.log1p(fit.squares), len(segment.times))
+        total = fit.cost + prior.cost(rig.parameters.ravel())
+        if not alike:
+            travelled = np.linalg.norm(steps_of(segment, scaled=True)[1], axis=1).mean()
+            total += 3 * len(shares) * CORRELATED * np.log(travelled + LEAST_TRAVEL)
+        costs.append(shares + (total - shares.sum()) / len(shares))
+    return np.array(costs)
 
-    return min(trials, key=cost)
+
+def _splice(costs: np.ndarray) -> list[int]:
+    """For each step, the trial that is best around it. One may be right in only a part."""
+    padded = np.pad(costs, ((0, 0), (2, 2)), "edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 6, axis=1)
+    return windows.sum(2).argmin(0).tolist()

@@ -16,8 +16,10 @@ POINT, VELOCITY, ACCELERATION, WHITENING, LAG = 0, 2, 4, 6, 9
 # A keyframe is taken when the median corner has moved this many half-diagonals, or when less than
 # this share of the last one's corners would be left.
 KEY_STEP, KEY_SHARE = 0.08, 0.6
+# And after this many frames at the latest.
+KEY_FRAMES = 6
 # A patch drifts from its corner by about this many pixels, however sharp its match.
-DRIFT_PX = 0.1
+DRIFT_PX = 0.05
 # A keyframe with fewer observations has no pose.
 MIN_OBSERVATIONS = 10
 
@@ -107,9 +109,11 @@ class Observations(NamedTuple):
 def keyframes(tracks: Tracks, radius: float) -> list[int]:
     """The frames that between them hold nearly all that the tracks say."""
     usable = tracks.usable
-    candidates = np.flatnonzero(usable.sum(1) >= MIN_OBSERVATIONS)
+    # A velocity is true only where it is taken from both sides.
+    carried = np.isfinite(tracks.steps[..., 0]).sum(1) >= MIN_OBSERVATIONS
+    candidates = np.flatnonzero(carried[1:] & carried[:-1]) + 1
     chosen = candidates[:1].tolist()
-    while len(later := candidates[candidates > chosen[-1]][:32] if chosen else []):
+    while len(later := candidates[candidates > chosen[-1]][:KEY_FRAMES] if chosen else []):
         moves = np.hypot(*tracks.moves(last := chosen[-1], later).transpose(2, 0, 1))
         shared = np.isfinite(moves) & usable[later] & usable[last]
         thinning = np.append(shared.sum(1)[1:] < KEY_SHARE * usable[last].sum(), True)

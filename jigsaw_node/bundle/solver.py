@@ -8,15 +8,22 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from ..numerics.geometry import rotation_matrices
-from .camera_model import KNOTS, POSITION, ROTATION, CameraModel, focal_lengths
+from ..numerics.geometry import median, rotation_matrices
+from .camera_model import DELAY, FOCAL, KNOTS, POSITION, READOUT, ROTATION, CameraModel, focal_lengths
 from .equations import POSE, Geometry, normal_equations
 from .observations import Observations
 
 # The damping that leaves a step as it is, and only holds what no observation fixes.
-UNDAMPED = 1e-9
+UNDAMPED, FIRST_DAMPING = 1e-9, 1e-6
 # The median of a squared residual of unit variance, in two dimensions, less what a fit absorbs.
 MEDIAN_SQUARE = 1.1
+MAX_STEPS = 30
+# The prior on inverse depths, in units of their own size.
+DEPTH_SIGMA = 2.0
+# Cauchy's prior on a keyframe's skew: most have under a thousandth, and a few a great deal.
+SKEW_SIGMA, SKEW_WEIGHT = 1e-3, 10
+# How far a lens that is not steady zooms and shifts.
+WANDER_SIGMA = 0.01
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,17 @@ class Rig:
         """(C, 3, 3) rig from camera."""
         return rotation_matrices(self.parameters[:, ROTATION:POSITION]) @ self.bases
 
+    @property
+    def has_baseline(self) -> bool:
+        return bool(self.parameters[:, POSITION:DELAY].any())
+
+    @cached_property
+    def sweeps(self) -> np.ndarray:
+        """(C, 2) the way that each shutter rolls: down the picture, unless clearly across."""
+        readouts = self.parameters[:, READOUT:ROTATION]
+        across = np.abs(readouts[:, :1]) > np.abs(readouts[:, 1:]) + 1e-3
+        return np.where(across, [1.0, 0], [0, 1.0])
+
     def stepped(self, step: np.ndarray) -> "Rig":
         """`step` is for the first few parameters of each camera."""
         parameters, step = self.parameters.copy(), step.reshape(len(self.models), -1)
@@ -54,15 +72,27 @@ class Segment:
 
     Attributes:
         times: (K,) of its keyframes.
-        rotations, positions, landmarks, noise: As `normal_equations` takes them.
+        rotations, positions, slips, landmarks, noise: As `normal_equations` takes them.
+        scale: The size of its inverse depths.
     """
 
     times: np.ndarray
     seen: Observations
     rotations: np.ndarray
     positions: np.ndarray
+    slips: np.ndarray
     landmarks: np.ndarray
     noise: float
+    scale: float = 1.0
+
+    def keeping(self, landmarks: np.ndarray) -> "Segment":
+        seen = self.seen.where(landmarks[self.seen.landmarks])
+        return replace(self, seen=seen, landmarks=self.landmarks[landmarks])
+
+    @cached_property
+    def usual(self) -> float:
+        """The median inverse depth."""
+        return median(self.landmarks[:, 3])
 
 
 class Gaussian(NamedTuple):
@@ -99,26 +129,30 @@ class Linearised:
         bent = width > KNOTS or rig.parameters[:, KNOTS:].any()
         grids = np.array([model.grid for model in rig.models])[: None if bent else 0]
         lenses, landmarks = focal_lengths(rig.parameters), segment.landmarks.copy()
-        geometry = Geometry(segment.rotations, segment.positions, lenses, rig.mounts, grids)
+        trajectory = segment.rotations, segment.positions, segment.slips
+        geometry = Geometry(*trajectory, rig.sweeps, lenses, rig.mounts, grids, segment.scale, DEPTH_SIGMA * segment.scale)
         cost = normal_equations(
             segment.seen, geometry, segment.noise, pose, width, landmarks, squares, system
         )
+        cost += _hold_slips(segment.slips, pose, system)
         return cls(replace(segment, landmarks=landmarks), cost, squares, system, poses)
 
     @cached_property
     def noise(self) -> float:
         """The standard deviation that its residuals really have."""
-        return self.segment.noise * float(np.sqrt(np.median(self.squares) / MEDIAN_SQUARE)) + 1e-3
+        return self.segment.noise * float(np.sqrt(median(self.squares) / MEDIAN_SQUARE)) + 1e-3
 
-    def reduced(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
+    def reduced(self, damping: float, travelling: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Eliminate the poses. Returns the information on the cameras with their gradient as a
         last column, and the matrix that takes (their step, 1) to minus the poses' step."""
         n, system = self.poses, self.system
         own = system[:n, :n].copy()
         own.flat[:: n + 1] += damping * own.diagonal() + UNDAMPED * own.diagonal().mean() + 1e-9
+        if not travelling:
+            own.flat[:: n + 1] += 1e30 * (np.isin(np.arange(n) % (n // len(self.segment.times)), (3, 4, 5)))
         _, follow, failed = lapack.dposv(own.T, system[:n, n:], lower=1, overwrite_a=1)
         if failed:
-            return self.reduced(30 * damping + UNDAMPED) if damping < 1 else self._nothing()
+            return self.reduced(30 * damping + UNDAMPED, travelling) if damping < 1 else self._nothing()
         shared = np.triu(system[n:, n:])
         shared[:, :-1] += np.triu(shared[:, :-1], 1).T
         return shared - system[:n, n:-1].T @ follow, follow
@@ -127,10 +161,12 @@ class Linearised:
         zeros = np.zeros_like(self.system[:, self.poses :])
         return zeros[self.poses :], zeros[: self.poses]
 
-    def stepped(self, follow: np.ndarray, step: np.ndarray) -> Segment:
-        segment, moves = self.segment, -(follow @ np.append(step, 1)).reshape(-1, POSE)
+    def stepped(self, follow: np.ndarray, step: np.ndarray, stride: float) -> Segment:
+        segment, moves = self.segment, -stride * (follow @ np.append(step, 1)).reshape(len(self.segment.times), -1)
         rotations = segment.rotations @ rotation_matrices(moves[:, :3])
-        return replace(segment, rotations=rotations, positions=segment.positions + moves[:, 3:])
+        positions, slips = segment.positions + moves[:, 3:6] - moves[0, 3:6], segment.slips.copy()
+        slips[:, : moves.shape[1] - 6] += moves[:, 6:]
+        return replace(segment, rotations=rotations, positions=positions, slips=slips)
 
 
 def adjust(
@@ -138,43 +174,68 @@ def adjust(
     rig: Rig,
     prior: Gaussian | None = None,
     width: int = 0,
-    steps: int = 30,
     tolerance: float = 1e-3,
+    travelling: bool = True,
+    pose: int = POSE,
 ) -> tuple[Rig, list[Linearised]]:
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
-    a step gains less than `tolerance` for each observation. Each segment's noise follows its fit."""
-    fits, damping = [Linearised.at(segment, rig, width) for segment in segments], 1e-5
+    a step gains less than `tolerance` for each observation. Each segment's noise follows its fit.
+    Unless `travelling`, positions are held."""
+    fits, damping = [Linearised.at(segment, rig, width, pose) for segment in segments], FIRST_DAMPING
     tolerance *= sum(len(segment.seen.rows) for segment in segments)
     columns = rig.columns(width)
 
     def cost(rig: Rig, fits: list[Linearised]) -> float:
         return sum(fit.cost for fit in fits) + (prior.cost(rig.parameters.ravel()) if prior else 0)
 
-    for _ in range(steps):
-        fits = [_rescaled(fit, rig, width) for fit in fits]
-        reduced, step, moved = [fit.reduced(damping) for fit in fits], np.empty(0), rig
+    stride = 1.0
+    for _ in range(MAX_STEPS):
+        fits = [_rescaled(fit, rig, width, pose) for fit in fits]
+        reduced, step, moved = [fit.reduced(damping, travelling) for fit in fits], np.empty(0), rig
+        promised = sum(fit.system[: fit.poses, -1] @ x[1][:, -1] for fit, x in zip(fits, reduced, strict=True)) / 2
         if prior and width:
             system = sum(shared for shared, _ in reduced)
             gradient = prior.information[columns] @ rig.parameters.ravel() - prior.vector[columns]
             information = system[:, :-1] + prior.information[np.ix_(columns, columns)]
             information.flat[:: len(columns) + 1] *= 1 + damping
-            step = -np.linalg.solve(information, system[:, -1] + gradient)
-            step /= max(1, 4 * np.abs(step.reshape(-1, width)[:, 0]).max())
-            moved = rig.stepped(step)
+            step = -np.linalg.solve(information, gradient + system[:, -1])
+            step /= max(1, 4 * np.abs(step[FOCAL::width]).max())
+            promised, moved = promised - step @ (gradient + system[:, -1]) / 2, rig.stepped(stride * step)
+        if promised < tolerance / 2 and damping <= FIRST_DAMPING:
+            break
         trials = [
-            Linearised.at(fit.stepped(follow, step), moved, width)
+            Linearised.at(fit.stepped(follow, step, stride), moved, width, pose)
             for fit, (_, follow) in zip(fits, reduced, strict=True)
         ]
         gain = cost(rig, fits) - cost(moved, trials)
         if gain > 0:
-            rig, fits = moved, trials
-        if abs(gain) < tolerance and (damping <= 1e-5 or gain <= 0):
+            # Reweighting overstates a robust loss's curvature, so the best step is a longer one.
+            curvature = (2 * stride - gain / promised) / stride**2
+            rig, fits, stride = moved, trials, 1 / min(max(curvature, 0.55), 1)
+            damping = max(damping / 10, UNDAMPED)
+        elif promised < tolerance:
             break
-        damping = max(damping / 10, UNDAMPED) if gain > 0 else max(damping * 20, 1e-5)
+        else:
+            damping, stride = damping if stride > 1 else max(20 * damping, FIRST_DAMPING), 1.0
     return rig, fits
 
 
-def _rescaled(fit: Linearised, rig: Rig, width: int) -> Linearised:
-    if 0.7 < fit.noise / fit.segment.noise < 1.4:
+def _hold_slips(slips: np.ndarray, pose: int, system: np.ndarray) -> float:
+    """Add their prior to `system`, and return its cost."""
+    at, free = np.arange(len(slips))[:, None] * pose + np.arange(6, pose), slips[:, : pose - 6]
+    spreads = SKEW_SIGMA**2 + np.square(slips[:, :2]).sum(1, keepdims=True)
+    weights = np.full(at.shape, WANDER_SIGMA**-2)
+    weights[:, :2] = SKEW_WEIGHT / spreads
+    system[at, at] += weights
+    system[at, -1] += weights * free
+    wander = np.square(slips[:, 2:] / WANDER_SIGMA).sum()
+    return float(SKEW_WEIGHT * np.log(spreads / SKEW_SIGMA**2).sum() + wander) / 2
+
+
+def _rescaled(fit: Linearised, rig: Rig, width: int, pose: int) -> Linearised:
+    """A rig's baseline sets the scale of the depths. Otherwise their prior does."""
+    segment = fit.segment
+    scale = abs(segment.usual) if rig.has_baseline else segment.scale
+    if 0.7 < fit.noise / segment.noise < 1.4 and 0.8 < scale / segment.scale < 1.25:
         return fit
-    return Linearised.at(replace(fit.segment, noise=fit.noise), rig, width)
+    return Linearised.at(replace(segment, noise=fit.noise, scale=scale), rig, width, pose)

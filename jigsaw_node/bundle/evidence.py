@@ -1,0 +1,55 @@
+"""What footage says about a rig, as Gaussians that add up, and whether its parts agree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from .camera_model import POSITION, RADIAL, ROTATION
+from .priors import Posterior, Prior
+from .solver import UNDAMPED, Gaussian, Linearised, Rig, Segment
+
+# A track's errors are far from independent, so its observations are worth this many times less
+# than the textbook says. Disagreement between stretches of footage then corrects that guess.
+CORRELATED = 25.0
+
+
+def evidence_of(segment: Segment, rig: Rig) -> Gaussian:
+    """The segment's cost near `rig`, with its trajectory and landmarks marginalised out."""
+    reduced = Linearised.at(segment, rig, rig.parameters.shape[1]).reduced(UNDAMPED)[0]
+    information, gradient = reduced[:, :-1], reduced[:, -1]
+    return Gaussian(information, information @ rig.parameters.ravel() - gradient).scaled(1 / CORRELATED)
+
+
+def total(parts: Sequence[Gaussian]) -> Gaussian:
+    return reduce(add, parts)
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """Between two bodies of evidence, about focal lengths, centres, distortion and mountings.
+
+    Attributes:
+        chi_square, freedom: The squared Mahalanobis distance, and what it would be by chance.
+        older, newer: The posterior of each alone.
+    """
+
+    chi_square: float
+    freedom: float
+    older: Posterior
+    newer: Posterior
+
+    @classmethod
+    def between(cls, older: Gaussian, newer: Gaussian, prior: Prior) -> "Disagreement":
+        """`prior` is centred on the best guess, so that what neither can tell does not count."""
+        one, other = prior.posterior(older), prior.posterior(newer)
+        kinds = prior.free % prior.mean.shape[1]
+        tested = (kinds < RADIAL) | ((kinds >= ROTATION) & (kinds < POSITION))
+        among, columns = np.ix_(tested, tested), prior.free[tested]
+        apart = (other.parameters - one.parameters).ravel()[columns]
+        covariances = one.covariance[among], other.covariance[among]
+        inverse, own = np.linalg.inv(add(*covariances)), prior.gaussian.information[np.ix_(columns, columns)]
+        noise = sum(each - each @ own @ each for each in covariances)
+        return cls(float(apart @ inverse @ apart), float(np.vdot(inverse, noise)), one, other)

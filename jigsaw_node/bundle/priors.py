@@ -1,0 +1,137 @@
+"""What is expected of a rig before any motion, and which expectations the evidence overrules."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from ..numerics.geometry import pixel_grid
+from .camera_model import ASPECT, KNOTS, POSITION, RADIAL, READOUT, ROTATION
+from .solver import Gaussian, Rig
+
+# Standard deviations of a lens's focal length, aspect, centre, alpha, k1 to k3, and readout along x
+# and y. Nearly every sensor has square pixels and is read by rows, though a video may be turned.
+LENS_SIGMAS = np.array([0.7, 0.002, 0.03, 0.03, 0.4, 0.02, 0.002, 0.0005, 0.005, 0.02])
+# The same for a camera's rotation, position and delay in its rig, about a first guess.
+MOUNT_SIGMAS = np.array([0.3, 0.3, 0.3, 1, 1, 1, 0.05])
+# The standard deviations that evidence may widen the aspect, k1 to k3, and the spline to. A car's
+# motion could never show that it should.
+WIDER = ({ASPECT: 0.3}, {RADIAL: 0.3, RADIAL + 1: 0.1, RADIAL + 2: 0.05})
+BENDS = (0.003, 0.03, 0.2)
+# The log of the odds against a wider prior.
+OCCAM = 6.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Row c of each array belongs to camera c.
+
+    Attributes:
+        mean: (C, count) parameters.
+        sigmas: (C, KNOTS) standard deviations, 0 for a parameter that is held.
+        bends: (C,) the spline's, 0 for none.
+        baseline: (C, 3) unit direction along which positions are held, to fix the rig's scale.
+    """
+
+    mean: np.ndarray
+    sigmas: np.ndarray
+    bends: np.ndarray
+    baseline: np.ndarray
+
+    @classmethod
+    def single(cls, parameters: np.ndarray, bend: float = 0) -> "Prior":
+        sigmas = np.pad(LENS_SIGMAS, (0, KNOTS - ROTATION))
+        return cls(parameters[None], sigmas[None], np.array([bend]), np.zeros((1, 3)))
+
+    @classmethod
+    def joined(cls, priors: list["Prior"], mounts: np.ndarray) -> "Prior":
+        """Of single cameras as a rig, the first at its origin. `mounts` is (C, 7)."""
+        mean, sigmas = np.vstack([x.mean for x in priors]), np.vstack([x.sigmas for x in priors])
+        mean[:, ROTATION:KNOTS], sigmas[1:, ROTATION:] = mounts, MOUNT_SIGMAS
+        return cls(mean, sigmas, np.hstack([x.bends for x in priors]), np.zeros((len(priors), 3)))
+
+    @property
+    def width(self) -> int:
+        """How many of each camera's first parameters hold all that are free."""
+        return self.mean.shape[1] if self.bends.any() else KNOTS if len(self.mean) > 1 else ROTATION
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """Indices among the flattened parameters."""
+        knots = np.repeat(self.bends[:, None], self.mean.shape[1] - KNOTS, 1)
+        return np.flatnonzero(np.hstack([self.sigmas, knots]))
+
+    @cached_property
+    def gaussian(self) -> Gaussian:
+        """A parameter that is held has a standard deviation of a millionth."""
+        count = self.mean.shape[1]
+        sigmas = np.pad(self.sigmas, ((0, 0), (0, count - KNOTS)))
+        information = np.diag(np.maximum(sigmas.ravel(), 1e-6) ** -2)
+        for camera, (bend, along) in enumerate(zip(self.bends, self.baseline, strict=True)):
+            own = information[camera * count :, camera * count :][:count, :count]
+            own[POSITION : POSITION + 3, POSITION : POSITION + 3] += 1e10 * np.outer(along, along)
+            if bend:
+                own[KNOTS:, KNOTS:] = _smoothness(count - KNOTS) / bend**2
+        return Gaussian(information, information @ self.mean.ravel())
+
+    def about(self, rig: Rig) -> "Prior":
+        """As wide, but centred on `rig`, so that it pulls nowhere else."""
+        return replace(self, mean=rig.parameters)
+
+    def posterior(self, evidence: Gaussian) -> "Posterior":
+        free, mean = self.free, self.mean.ravel().copy()
+        among = np.ix_(free, free)
+        own = self.gaussian.information[among]
+        gradient = evidence.vector[free] - evidence.information[free] @ mean
+        covariance = np.linalg.inv(own + evidence.information[among])
+        step = covariance @ gradient
+        mean[free] += step
+        odds = (gradient @ step + np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(own)[1]) / 2
+        return Posterior(mean.reshape(self.mean.shape), covariance, free, odds)
+
+    def widened(self, evidence: Gaussian) -> "Prior":
+        """With the aspect and the spline of each camera as free as the evidence clearly needs."""
+        best, odds = self, self.posterior(evidence).log_odds
+        for camera in range(len(self.mean)):
+            for sigmas, bend in (*((x, 0.0) for x in WIDER), *(({}, x) for x in BENDS)):
+                wider = best._with(camera, sigmas, bend)
+                if wider is not best and (better := wider.posterior(evidence).log_odds) > odds + OCCAM:
+                    best, odds = wider, better
+        return best
+
+    def widest(self) -> "Prior":
+        """Of a single camera."""
+        return self._with(0, WIDER[0] | WIDER[1], BENDS[-1])
+
+    def _with(self, camera: int, wider: dict[int, float], bend: float) -> "Prior":
+        sigmas, bends = self.sigmas.copy(), self.bends.copy()
+        sigmas[camera, list(wider)], bends[camera] = list(wider.values()), max(bends[camera], bend)
+        same = (sigmas == self.sigmas).all() and (bends == self.bends).all()
+        return self if same else replace(self, sigmas=sigmas, bends=bends)
+
+    def for_canvas(self) -> "Prior":
+        """A picture that is drawn through a learned layout has no rows, and no shape to expect."""
+        sigmas = self.sigmas.copy()
+        sigmas[:, ASPECT], sigmas[:, READOUT] = WIDER[0][ASPECT], sigmas[:, READOUT + 1]
+        return replace(self, sigmas=sigmas)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """(C, count) `parameters`, the `covariance` of those that are `free`, and the log of the
+    evidence's marginal likelihood."""
+
+    parameters: np.ndarray
+    covariance: np.ndarray
+    free: np.ndarray
+    log_odds: float
+
+
+@cache
+def _smoothness(count: int) -> np.ndarray:
+    """The inverse covariance of a spline's knots: wide bends are far likelier than narrow ones."""
+    side = round(np.sqrt(count / 2))
+    knots = pixel_grid((side, side)).reshape(-1, 2) / (side - 3)
+    apart = np.square(knots[:, None] - knots).sum(2)
+    covariance = np.exp(-2 * apart) + 0.02 * np.exp(-16 * apart) + 1e-4 * np.eye(side * side)
+    return np.kron(np.linalg.inv(covariance), np.eye(2))

@@ -1,0 +1,185 @@
+"""The evidence on one camera or rig, and the one rule by which it is believed.
+
+A calibration is judged on footage that it was not fitted to: the evidence is split in two at each
+point in time, and the older part's calibration is compared with the newer part's. If they disagree,
+it is refuted. If they agree, and each could have told alone, it is confirmed. Otherwise nothing has
+been learned about it.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..bundle.evidence import Disagreement, total
+from ..bundle.priors import Posterior, Prior
+from ..bundle.solver import Gaussian, Rig
+from ..bundle.uncertainty import Sensitivity, deviation_deg, rays_of
+
+log = logging.getLogger(__name__)
+
+# Rays count as true when their error is under this share of their mean angle from the centre.
+# That is half a degree for an ordinary webcam, several times better than a guess at its lens.
+TRUE_ENOUGH = 0.025
+# Chi-square beyond its degrees of freedom that refutes: six sigma, since real errors have long tails.
+REFUTED = 36.0
+# Entries that are kept apart. Older ones are summed, so memory is bounded.
+MAX_ENTRIES = 12
+# Disagreements that are remembered, and the degrees of freedom that a dispersion of 1 counts for.
+MAX_SCORES, PRIOR_FREEDOM = 48, 4.0
+# A bias that all footage shares shows in no disagreement. It is taken to be this many times the
+# angle by which observations miss.
+BIAS = 2.0
+
+
+class Standing(Enum):
+    CANDIDATE = "fitted, but not yet confirmed"
+    CONFIRMED = "confirmed, and not refuted since"
+    REFUTED = "refuted, and no new calibration is confirmed yet"
+
+
+class Entry(NamedTuple):
+    """What the footage up to `stamp` said, and the median angle by which its observations missed.
+    A calibration from an earlier run has no stamp."""
+
+    evidence: Gaussian
+    stamp: float | None
+    residual_deg: float
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A value: each change returns a new one.
+
+    Attributes:
+        guess: The rig to set out from while there are no entries.
+        probes: Some of each camera's points, on which errors are measured.
+        entries: Oldest first.
+        scores: The chi-square and the freedom of each entry's disagreement with those before it.
+        refuted: The entries that were set aside, and last the one that spoke against them.
+        verified_at: The stamp of the last entry that confirmed the calibration.
+    """
+
+    guess: Rig
+    prior: Prior
+    probes: Sequence[np.ndarray]
+    standing: Standing = Standing.CANDIDATE
+    entries: tuple[Entry, ...] = ()
+    scores: tuple[tuple[float, float], ...] = ()
+    refuted: tuple[Entry, ...] = ()
+    verified_at: float | None = None
+
+    @cached_property
+    def dispersion(self) -> float:
+        """How many times more the entries disagree than their own covariances say."""
+        return float(np.divide(*(np.reshape(self.scores, (-1, 2)).sum(0) + PRIOR_FREEDOM)))
+
+    @cached_property
+    def evidence(self) -> Gaussian:
+        return self._sum(self.entries) if self.entries else self.prior.gaussian.scaled(0)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return self.prior.posterior(self.evidence)
+
+    @cached_property
+    def rig(self) -> Rig:
+        return replace(self.guess, parameters=self.posterior.parameters) if self.entries else self.guess
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        return Sensitivity(self.rig, self.probes)
+
+    @property
+    def residual_deg(self) -> float:
+        return float(np.median([entry.residual_deg for entry in self.entries] or 0))
+
+    @property
+    def bias_deg(self) -> float:
+        return BIAS * self.residual_deg
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether it knows the rig well enough for new footage to be tried through it."""
+        return self.error_deg < 2 * self.tolerable_deg
+
+    @cached_property
+    def error_deg(self) -> float:
+        return float(np.hypot(self.sensitivity.error_deg(self.posterior), self.bias_deg))
+
+    @property
+    def tolerable_deg(self) -> float:
+        return TRUE_ENOUGH * self.sensitivity.spread_deg
+
+    def add(self, entry: Entry) -> "Ledger":
+        """Judge the calibration by a new entry, and then learn from it."""
+        entries = (*self.entries, entry)
+        if self.refuted and self._was_a_stray(entry):
+            log.info("the footage agrees with the earlier calibration again")
+            return replace(self, entries=self.refuted[:-1] + self.entries, refuted=()).add(entry)
+        splits = [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
+        against = [split.chi_square if self._refutes(split) else 0 for split in splits]
+        log.debug("  %s", [(round(s.chi_square,1), round(s.freedom,1), round(self.sensitivity.error_deg(s.newer),2)) for s in splits][-3:])
+        if any(against):
+            # The change may lie anywhere within the first entry that shows it.
+            first = int(np.argmax(against)) + 1
+            log.info("the footage up to %.1f s refutes the calibration", entries[first].stamp)
+            guess = replace(self.rig, parameters=splits[first - 1].newer.parameters)
+            kept = entries[first + 1 :], self.scores, entries[: first + 1]
+            return Ledger(guess, self.prior, self.probes, Standing.REFUTED, *kept)
+        scores = self.scores
+        if splits:
+            scores = (*scores, (splits[-1].chi_square * self.dispersion, splits[-1].freedom))
+        grown = replace(self, entries=entries, scores=scores[-MAX_SCORES:]).widened()
+        unseen = [self.verified_at is None or (e.stamp or 0) > self.verified_at for e in entries[1:]]
+        confirming = any(new and grown._confirms(s) for s, new in zip(splits, unseen, strict=True))
+        if confirming and grown.error_deg < grown.tolerable_deg:
+            grown = replace(grown, standing=Standing.CONFIRMED, refuted=(), verified_at=entry.stamp)
+        return grown._folded()
+
+    def widened(self) -> "Ledger":
+        prior = self.prior.widened(self.evidence)
+        return self if prior is self.prior else replace(self, prior=prior)
+
+    def revised(self, entries: Sequence[Entry], since: float) -> "Ledger":
+        """With `entries` in place of all those that were stamped after `since`."""
+        kept = [entry for entry in self.entries if entry.stamp is None or entry.stamp <= since]
+        return replace(self, entries=(*kept, *entries)).widened()
+
+    def _sum(self, entries: Sequence[Entry]) -> Gaussian:
+        return total([entry.evidence for entry in entries]).scaled(1 / self.dispersion)
+
+    def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
+        return Disagreement.between(self._sum(older), self._sum(newer), self._centred)
+
+    @cached_property
+    def _centred(self) -> Prior:
+        return self.prior.about(self.rig)
+
+    def _refutes(self, split: Disagreement) -> bool:
+        """A difference must be both significant, and more than the older rays claimed."""
+        if not split.chi_square > REFUTED + split.freedom:
+            return False
+        rigs = (replace(self.guess, parameters=x.parameters) for x in (split.older, split.newer))
+        claimed = np.hypot(self.sensitivity.error_deg(split.older), self.bias_deg)
+        return deviation_deg(*(rays_of(rig, self.probes) for rig in rigs)) > 2 * claimed
+
+    def _confirms(self, split: Disagreement) -> bool:
+        errors = (self.sensitivity.error_deg(side) for side in (split.older, split.newer))
+        return max(errors) < 2 * self.tolerable_deg
+
+    def _was_a_stray(self, entry: Entry) -> bool:
+        """Whether the footage since a refutation sides with what was refuted."""
+        since = (*self.entries, entry)
+        old, dissent = self._compare(self.refuted[:-1], since), self._compare(self.refuted[-1:], since)
+        return not self._refutes(old) and dissent.chi_square > old.chi_square + REFUTED / 4
+
+    def _folded(self) -> "Ledger":
+        if len(self.entries) <= MAX_ENTRIES:
+            return self
+        one, other, *rest = self.entries
+        return replace(self, entries=(other._replace(evidence=one.evidence + other.evidence), *rest))
