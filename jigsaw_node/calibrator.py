@@ -1,37 +1,31 @@
 """Frames in, PixelMap out."""
 
 import threading
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Literal
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from . import advice
-from .engine.assembly import Assembly
-from .engine.estimate import Estimate
-from .engine.gate import Gate
-from .engine.intake import Frames, Intake, describe_cameras, one_for_each_camera
-from .engine.motor_map import Head
-from .engine.paper_sensor import PaperSensor
-from .engine.sensor import Sensor
-from .engine.starts import Start, believed_layout, check_resumable, first_estimates
+from .engine.clock import Stamps
+from .engine.engine import Engine, Options
+from .engine.estimate import Cause
+from .engine.intake import Frames, Masks, one_for_each_camera
+from .engine.starts import Start
 from .engine.warming import is_compiled, warm_up
 from .errors import InputError
-from .layout.history import MAX_FRAMES, MIN_FRAMES, History
-from .model.camera import Camera, SizeChoice
-from .model.report import Report
+from .model.camera import SizeChoice
+from .model.report import CameraReport, Report
+from .model.signal_map import SignalMap
 from .pixel_map import PixelMap
 
 __all__ = ["Calibrator", "is_compiled", "warm_up"]
 
 MAX_DIMS = 16
 MIN_HALF_LIFE = 32
-# Frames without a change after which the sensor is said to be still.
-STILL_AFTER = 15
-# Frames of commands between attempts to place them.
-MOTOR_PATIENCE = 256
 
 _POOLS = ThreadpoolController()
 
@@ -48,7 +42,8 @@ class Calibrator:
         half_life: Informative frames in which old evidence fades by half. By default as many as
             the history holds: 832 for a camera of 256x256 or more, up to 32,768 for a small array.
         scramble: A seed with which to shuffle the signals on the way in. The map undoes it.
-        start_from: "grid", an (N, dims) layout or a map, which the signals may overrule.
+        start_from: An (N, dims) layout or a map, which the signals may overrule. By default images
+            start from their grid if the signals confirm it; "nothing" learns their layout anyway.
         method: "paper" for the three printed processes, with no accelerator.
         fovea: The signal that motor commands aim, for `update(frame, command)`.
         seed: Makes the result repeatable, unless `background` is set.
@@ -57,6 +52,8 @@ class Calibrator:
         epoch: The first epoch of the maps.
         resume: A map of the same sensor to serve at once, and to carry on from.
         background: Solve on a thread of its own, so that `update` never waits for it.
+        mask: A (height, width) image, or one for each camera, zero where frames are to be ignored.
+        baseline: Metres between the first two cameras, which gives a rig its scale.
     """
 
     def __init__(
@@ -75,7 +72,7 @@ class Calibrator:
         epoch: int = 0,
         resume: PixelMap | None = None,
         background: bool = False,
-        mask: np.ndarray | Sequence[np.ndarray | None] | None = None,
+        mask: Masks = None,
         baseline: float | None = None,
     ) -> None:
         if not (isinstance(dims, int | np.integer) and 1 <= dims <= MAX_DIMS):
@@ -88,21 +85,39 @@ class Calibrator:
             raise InputError(f"the method must be fast or paper, not {method}")
         if min(seed, scramble or 0) < 0:
             raise InputError("a seed cannot be negative")
-        self._dims, self._size, self._half_life, self._scramble = dims, size, half_life, scramble
-        self._start_from, self._fovea, self._names = start_from, fovea, names
+        if baseline is not None and not 0 < baseline < np.inf:
+            raise InputError(f"the baseline must be a positive number of metres, not {baseline}")
+        self._options = Options(
+            dims,
+            size,
+            half_life,
+            scramble,
+            start_from,
+            method == "paper",
+            fovea,
+            seed,
+            names,
+            epoch,
+            resume,
+            mask,
+        )
         self._signal_names = None if signal_names is None else tuple(signal_names)
-        self._kind = Sensor if method == "fast" else PaperSensor
-        self._seed, self._resume = seed, resume
-        self._epoch = resume.epoch if resume else epoch
-        self._frames = resume.frames if resume else 0
-        self._moved_at = -STILL_AFTER
-        self._intake: Intake | None = None
-        self._sensors: dict[int, Sensor | PaperSensor] = {}
-        self._gates: dict[int, Gate] = {}
+        if baseline is None and resume and resume.metric and resume.camera_positions is not None:
+            baseline = float(np.linalg.norm(np.diff(resume.camera_positions[:2], axis=0)))
+        self._baseline = baseline
+        self._engine: Engine | None = None
+        self._found: SignalMap | None = None
+        self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
         self._latest: tuple[PixelMap | None, Report] = resume, Report()
         if resume is not None:
-            words, progress, _ = advice.resumed(resume.state)
-            self._latest = resume, Report(resume.state, words, 0, False, progress, resume.error_deg)
+            self._latest = (
+                resume,
+                _report(
+                    resume,
+                    advice.words(Cause.RESUMED, True),
+                    {"mapped": 0.5, "calibrated": 1}.get(resume.state, 0),
+                ),
+            )
         self.revision: int = int(resume is not None)
         """Rises whenever the map changes."""
         self._solving, self._wanted = threading.Lock(), threading.Event()
@@ -111,28 +126,22 @@ class Calibrator:
         if background:
             threading.Thread(target=self._serve, name="solver", daemon=True).start()
 
-    def update(
-        self,
-        frames: Frames,
-        command: int | None = None,
-        stamp: float | Sequence[float | None] | None = None,
-    ) -> None:
+    def update(self, frames: Frames, command: int | None = None, stamp: Stamps = None) -> None:
         """Learn from one frame, or from a list with one for each camera, None for an absent one.
 
-        `command` is the id of the move made just before these frames.
+        `command` is the id of the move made just before these frames. `stamp` is their capture
+        time in seconds, or a list with each one's. Without stamps, frames are evenly spaced.
         """
         if self._failure is not None:
             raise self._failure
-        if command is not None and (self._fovea is None or not 0 <= command < 2**63):
+        if command is not None and (self._options.fovea is None or not 0 <= command < 2**63):
             raise InputError(f"motor command {command} needs a fovea, and an id of 0 or more")
         given = one_for_each_camera(frames)
-        intake = self._intake or self._begin(given)
-        parts = intake.by_sensor(given)
-        self._frames += 1
-        for k, signals in enumerate(parts):
-            if signals is not None:
-                self._take(k, signals, command)
-        if any(sensor.due() for sensor in self._sensors.values()) or self._motors_due():
+        engine = self._engine or self._begin(given)
+        engine.take(given, command, stamp)
+        if self._latest[0] is None:
+            self._publish(engine)
+        if engine.due():
             if self._background:
                 self._wanted.set()
             else:
@@ -141,89 +150,63 @@ class Calibrator:
     def update_imu(
         self, seconds: float, gyro: Sequence[float], accel: Sequence[float] | None = None
     ) -> None:
-        """Take one sample of an IMU."""
-
-    def corners(self) -> list[np.ndarray | None]:
-        """Each camera's (n, 2) tracked corners in its latest full frame, if it has any."""
-        return [None for _ in (self._intake.cameras if self._intake else ())]
+        """Take one sample of an IMU: its stamp, and its rates of turn in radians a second. Samples
+        that come before their frames help to track them. `accel` is not used."""
+        rates = np.asarray(gyro, float)
+        if rates.shape != (3,) or not np.isfinite([seconds, *rates]).all():
+            raise InputError(f"an IMU sample is a time and three rates, not {seconds} and {gyro}")
+        self._samples.append((seconds, rates))
+        while self._engine is not None and self._samples:
+            self._engine.take_imu(*self._samples.popleft())
 
     def finish(self) -> None:
         """Use all the evidence so far, without waiting for the next solve to fall due."""
-        if self._intake is not None:
+        if self._engine is not None:
             self._work(final=True)
 
     def pixel_map(self) -> PixelMap:
         """The latest map. Its arrays are never changed afterwards."""
-        latest = self._latest[0]
+        latest, engine = self._latest[0], self._engine
         if latest is None:
             raise InputError("there is no map before the first frame")
-        if latest.frames == self._frames:
+        if engine is None or latest.frames == engine.frames:
             return latest
-        return replace(latest, frames=self._frames)
+        return replace(latest, frames=engine.frames)
 
     def report(self) -> Report:
-        moving = self._frames - self._moved_at < STILL_AFTER
-        return replace(self._latest[1], frames=self._frames, moving=moving)
+        if (engine := self._engine) is None:
+            return self._latest[1]
+        return replace(self._latest[1], frames=engine.frames, moving=engine.moving)
+
+    def corners(self) -> list[np.ndarray | None]:
+        """Each camera's (n, 2) tracked corners in its latest full frame, if its pixels are in order."""
+        return self._engine.corners() if self._engine else []
 
     def as_seen(self, frames: Frames) -> list[np.ndarray | None]:
-        """Each camera's frame as the engine gets it: binned and scrambled."""
+        """Each camera's frame as the engine gets it: binned, masked and scrambled."""
         given = one_for_each_camera(frames)
-        intake = self._intake or self._begin(given)
-        return [
-            signals
-            if signals is None or camera.working_size is None
-            else signals.reshape(*camera.working_size[::-1], -1)
-            for camera, signals in zip(intake.cameras, intake.by_camera(given), strict=True)
-        ]
+        intake = (self._engine or self._begin(given)).intake
+        intake.check(given)
+        seen: list[np.ndarray | None] = []
+        for k, (camera, frame) in enumerate(zip(intake.cameras, given, strict=True)):
+            shape = (*(camera.working_size or (camera.signals,))[::-1], -1)
+            seen.append(None if frame is None else intake.of_camera(k, frame).reshape(shape))
+        return seen
 
     def close(self) -> None:
         """Let the background thread end, without waiting for it."""
         self._closed = True
         self._wanted.set()
 
-    def _begin(self, frames: list[np.ndarray | None]) -> Intake:
-        resume, dims = self._resume, self._dims
-        cameras = self._cameras(frames)
-        intake = Intake(cameras, dims, self._scramble)
-        count = sum(camera.signals for camera in cameras)
+    def _begin(self, frames: list[np.ndarray | None]) -> Engine:
+        engine = Engine(frames, self._options)
+        count = sum(camera.signals for camera in engine.intake.cameras)
         if self._signal_names is not None and len(self._signal_names) != count:
             raise InputError(f"{len(self._signal_names)} names were given for {count} signals")
-        believed = believed_layout(self._start_from, cameras, dims)
-        self._head = None if self._fovea is None else Head(intake, self._fovea, resume)
-        self._starts = first_estimates(intake, resume, believed)
-        in_own_frame = believed if not isinstance(self._start_from, str) else None
-        self._assembly = Assembly(intake, dims, self._epoch, resume, in_own_frame)
-        self._paired_at, self._intake = self._frames, intake
-        return intake
-
-    def _cameras(self, frames: list[np.ndarray | None]) -> tuple[Camera, ...]:
-        resume = self._resume
-        if resume is None:
-            return describe_cameras(frames, self._names, self._size)
-        return check_resumable(resume, frames, self._size, self._dims)
-
-    def _take(self, k: int, signals: np.ndarray, command: int | None) -> None:
-        if k not in self._sensors:
-            rng = np.random.default_rng([self._seed, k])
-            remembered = max(int(4 * (self._half_life or MAX_FRAMES)), MIN_FRAMES)
-            history = History(signals, remembered)
-            self._gates[k] = Gate(len(signals), history.dense, rng)
-            sensor = self._kind(
-                history, self._dims, self._half_life or history.length, self._starts[k], rng
-            )
-            self._sensors = {**self._sensors, k: sensor}
-            if self._latest[0] is None and len(self._sensors) == len(self._starts):
-                self._publish()
-        sensor, gate = self._sensors[k], self._gates[k]
-        gate.follow(sensor.estimate.partners)
-        changed = gate.admits(signals)
-        if changed and sensor.history.count:
-            self._moved_at = self._frames
-        if changed or command is not None:
-            sensor.history.add(signals, self._frames, command)
-
-    def _motors_due(self) -> bool:
-        return self._head is not None and self._moved_at >= self._paired_at + MOTOR_PATIENCE
+        if self._baseline is not None and len(frames) < 2:
+            raise InputError("a baseline is the distance between two cameras, and there is one")
+        self._engine = engine
+        return engine
 
     def _serve(self) -> None:
         while self._wanted.wait() and not self._closed:
@@ -235,54 +218,75 @@ class Calibrator:
                 return
 
     def _work(self, final: bool) -> None:
-        # The solver has its own threads, and those of the linear algebra would only spin.
+        assert self._engine is not None
+        # The engine has its own threads, and those of the linear algebra would only spin.
         with self._solving, _POOLS.limit(limits=1, user_api="blas"):
-            changed = False
-            for sensor in self._sensors.values():
-                before = sensor.estimate
-                if final or sensor.due():
-                    sensor.work(final)
-                changed |= sensor.estimate is not before
-            if self._head is not None and (final or self._motors_due()):
-                self._paired_at, changed = self._frames, True
-                self._head.learn(self._windows())
-            if changed:
-                self._publish()
+            self._engine.work(final)
+            self._publish(self._engine)
 
-    def _windows(self) -> list:
-        sensors = [self._sensors.get(k) for k in range(len(self._starts))]
-        return [sensor and sensor.history.window(sensor.since) for sensor in sensors]
-
-    def _publish(self) -> None:
-        assert self._intake is not None
-        estimates = []
-        for k, start in enumerate(self._starts):
-            absent = Estimate(
-                "learning", np.full((len(self._intake.rows[k]), self._dims), np.nan), *advice.ABSENT
-            )
-            estimates.append(self._sensors[k].estimate if k in self._sensors else start or absent)
-        result, report = self._assembly.assemble(estimates, self._windows())
-        result = replace(result, frames=self._frames, signal_names=self._signal_names)
-        if self._head is not None:
-            ids, places = self._head.place(result.positions)
-            result = replace(result, motor_ids=ids, motor_positions=places)
-        previous = self._latest[0]
-        self._latest = (previous if previous and _same(previous, result) else result), report
-        self.revision += self._latest[0] is result
-
-
-def _same(one: PixelMap, other: PixelMap) -> bool:
-    """Whether two maps differ by no more than rounding, so that nobody need hear of the second."""
-    if (one.state, one.epoch, one.error_deg) != (other.state, other.epoch, other.error_deg):
-        return False
-    pairs = [(one.positions, other.positions), (one.motor_positions, other.motor_positions)]
-    return all(
-        a is b
-        or (
-            a is not None
-            and b is not None
-            and a.shape == b.shape
-            and np.allclose(a, b, 0, 1e-6, True)
+    def _publish(self, engine: Engine) -> None:
+        found, status = engine.outcome()
+        names = self._signal_names
+        named = (
+            [names[row] for row in status.named]
+            if names and status.cause is Cause.REWIRED
+            else status.named
         )
-        for a, b in pairs
+        words = advice.words(status.cause, status.is_camera, named)
+        if status.camera is not None:
+            link = " is not related to the others yet" if status.cause is Cause.UNRELATED else ""
+            words = f"{found.cameras[status.camera].name}{link}: {words}"
+        if status.imu_fault is not None:
+            words = f"{advice.IMU[status.imu_fault]}; {words}"
+        previous = self._latest[0]
+        reason = None if found.state == "calibrated" else words
+        if previous is None or found is not self._found or previous.advice != reason:
+            result = PixelMap(
+                **{field.name: getattr(found, field.name) for field in fields(SignalMap)}
+            )
+            result = replace(result, signal_names=names, advice=reason)
+            if (
+                self._baseline is not None
+                and (known := result.known_positions()) is not None
+                and known[1].any()
+            ):
+                result = result.with_baseline(self._baseline)
+        else:
+            result = previous
+        report = _report(result, words, status.progress, status.ordered)
+        needs = () if status.turned_deg is None else advice.needs(status.turned_deg)
+        final = not status.is_camera and result.state == "mapped"
+        self._found = found
+        self._latest = (
+            result,
+            replace(report, needs=needs, verified_at=status.verified_at, final=final),
+        )
+        self.revision += result is not previous
+
+
+def _report(
+    result: PixelMap, words: str, progress: float, ordered: Sequence[bool | None] | None = None
+) -> Report:
+    count = len(result.cameras)
+    states = result.camera_states or [
+        result.state if result.is_related(k) else "learning" for k in range(count)
+    ]
+    cameras = tuple(
+        CameraReport(
+            state,
+            result.camera_error_deg(k) if state == "calibrated" else None,
+            ordered and ordered[k],
+        )
+        for k, state in enumerate(states)
+    )
+    fov_deg = result.fov_deg if result.state == "calibrated" else None
+    return Report(
+        result.state,
+        words,
+        result.frames,
+        False,
+        progress,
+        result.error_deg,
+        fov_deg,
+        cameras=cameras,
     )

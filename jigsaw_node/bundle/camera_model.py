@@ -45,6 +45,9 @@ class CameraModel:
     def normalised(self, pixels: np.ndarray) -> np.ndarray:
         return (pixels - (np.array(self.size) - 1) / 2) / self.radius
 
+    def pixels(self, points: np.ndarray) -> np.ndarray:
+        return points * self.radius + (np.array(self.size) - 1) / 2
+
     def plain(self, corner_deg: float, alpha: float) -> np.ndarray:
         """The parameters of a centred lens that sees so far from its axis in the corners."""
         parameters, angle = np.zeros(self.count), np.radians(corner_deg)
@@ -150,7 +153,11 @@ def _basis(place: float, reach: float, cells: int) -> tuple[int, tuple, tuple]:
     s = 1 - t
     weights = s * s * s / 6, 2 / 3 + t * t * (t / 2 - 1), 2 / 3 + s * s * (s / 2 - 1), t * t * t / 6
     slopes = -s * s / 2, t * (1.5 * t - 2), -s * (1.5 * s - 2), t * t / 2
-    return first, weights, (slopes[0] * scale, slopes[1] * scale, slopes[2] * scale, slopes[3] * scale)
+    return (
+        first,
+        weights,
+        (slopes[0] * scale, slopes[1] * scale, slopes[2] * scale, slopes[3] * scale),
+    )
 
 
 @kernel
@@ -172,19 +179,22 @@ def _project_all(
 
 
 @kernel
-def _unproject_all(lens: np.ndarray, grid: np.ndarray, points: np.ndarray, rays: np.ndarray) -> None:
+def _unproject_all(
+    lens: np.ndarray, grid: np.ndarray, points: np.ndarray, rays: np.ndarray
+) -> None:
     """Newton's method through the spline and the polynomial; the unified model has an inverse."""
     alpha, unused, bent = lens[ALPHA], np.empty((2, 0)), False
     k1, k2, k3 = lens[RADIAL], lens[RADIAL + 1], lens[RADIAL + 2]
     for knot in range(KNOTS, len(lens)):
         bent |= lens[knot] != 0
     for n in range(len(points)):
-        u, v, miss = points[n, 0], points[n, 1], 0.0
+        u, v = points[n, 0], points[n, 1]
         for _ in range(20 * bent):
             x, y, uu, uv, vu, vv = spline(lens, grid, u, v, unused, False)
             x, y, area = x - points[n, 0], y - points[n, 1], max(uu * vv - uv * vu, 0.2)
-            u, v, miss = u - (vv * x - uv * y) / area, v - (uu * y - vu * x) / area, abs(x) + abs(y)
-            if miss < 1e-4:
+            share = 1 / (area * max(1, 5 * (abs(x) + abs(y))))
+            u, v = u - (vv * x - uv * y) * share, v - (uu * y - vu * x) * share
+            if abs(x) + abs(y) < 1e-4:
                 break
         u, v = u - lens[CENTRE], (v - lens[CENTRE + 1]) / lens[ASPECT]
         wanted = r = np.sqrt(u * u + v * v) + 1e-12
@@ -197,4 +207,4 @@ def _unproject_all(lens: np.ndarray, grid: np.ndarray, points: np.ndarray, rays:
         m2, scale = (r / lens[FOCAL]) ** 2, r / (wanted * lens[FOCAL])
         z = (1 - alpha * alpha * m2) / (alpha * np.sqrt(1 - (2 * alpha - 1) * m2) + 1 - alpha)
         rays[n, 0], rays[n, 1] = u * scale, v * scale
-        rays[n, 2] = z if abs(excess) + miss < 1e-3 else np.nan
+        rays[n, 2] = z if abs(excess) < 1e-3 else np.nan

@@ -101,8 +101,16 @@ def normal_equations(
                 total += (TRACK_FREEDOM + freedom) * np.log(1 + loss / TRACK_FREEDOM) + depth**2
                 total -= (TRACK_FREEDOM + freedom) * np.log(1 + freedom / TRACK_FREEDOM)
                 break
-            _move(geometry.rotations[seen.keyframes[first]], mark, block, geometry.depth_sigma, landmarks[n])
-            weight = (TRACK_FREEDOM + freedom) / (TRACK_FREEDOM + max(loss - gain / weight, 0.5 * loss))
+            _move(
+                geometry.rotations[seen.keyframes[first]],
+                mark,
+                block,
+                geometry.depth_sigma,
+                landmarks[n],
+            )
+            weight = (TRACK_FREEDOM + freedom) / (
+                TRACK_FREEDOM + max(loss - gain / weight, 0.5 * loss)
+            )
             settled = gain < 0.02 * (TRACK_FREEDOM + freedom) or attempt == 3
         _eliminate(block, cross, pose * low, pose * (high + 1), shared, system)
     return total / 2
@@ -216,7 +224,13 @@ def _residual(
             own = by_pose[axis]
             own[0], own[1], own[2] = _cross(g, in_rig)
             own[3], own[4], own[5] = _plus((0.0, 0.0, 0.0), -inverse_depth, in_world)
-            own[6], own[7], own[8], own[9], own[10] = wu * line, wv * line, wu * px + wv * py, wu, wv
+            own[6], own[7], own[8], own[9], own[10] = (
+                wu * line,
+                wv * line,
+                wu * px + wv * py,
+                wu,
+                wv,
+            )
         if by_camera:
             own, speed = by_lens[axis], wu * sx + wv * sy
             own[READOUT], own[READOUT + 1], own[DELAY] = speed * px, speed * py, -speed
@@ -279,7 +293,9 @@ def _factorise(block: np.ndarray) -> float:
 
 
 @helper
-def _move(rotation: np.ndarray, mark: tuple, block: np.ndarray, sigma: float, landmark: np.ndarray) -> None:
+def _move(
+    rotation: np.ndarray, mark: tuple, block: np.ndarray, sigma: float, landmark: np.ndarray
+) -> None:
     """Take the step of a factorised `block`."""
     c = block[2, 3] * block[2, 2]
     b = (block[1, 3] - block[1, 2] * c) * block[1, 1]

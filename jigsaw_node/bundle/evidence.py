@@ -20,7 +20,9 @@ def evidence_of(segment: Segment, rig: Rig) -> Gaussian:
     """The segment's cost near `rig`, with its trajectory and landmarks marginalised out."""
     reduced = Linearised.at(segment, rig, rig.parameters.shape[1]).reduced(UNDAMPED)[0]
     information, gradient = reduced[:, :-1], reduced[:, -1]
-    return Gaussian(information, information @ rig.parameters.ravel() - gradient).scaled(1 / CORRELATED)
+    return Gaussian(information, information @ rig.parameters.ravel() - gradient).scaled(
+        1 / CORRELATED
+    )
 
 
 def total(parts: Sequence[Gaussian]) -> Gaussian:
@@ -50,6 +52,9 @@ class Disagreement:
         among, columns = np.ix_(tested, tested), prior.free[tested]
         apart = (other.parameters - one.parameters).ravel()[columns]
         covariances = one.covariance[among], other.covariance[among]
-        inverse, own = np.linalg.inv(add(*covariances)), prior.gaussian.information[np.ix_(columns, columns)]
+        inverse, own = (
+            np.linalg.inv(add(*covariances)),
+            prior.gaussian.information[np.ix_(columns, columns)],
+        )
         noise = sum(each - each @ own @ each for each in covariances)
         return cls(float(apart @ inverse @ apart), float(np.vdot(inverse, noise)), one, other)

@@ -6,53 +6,61 @@ from dataclasses import replace
 import numpy as np
 
 from ..numerics.geometry import median, rotation_vectors
-from .camera_model import FOCAL, KNOTS
-from .equations import POSE, UNSTEADY_POSE
+from .camera_model import FOCAL
 from .evidence import CORRELATED
 from .initialisation import Trial, along, finished, initialise, steps_of, trajectory
 from .observations import WHITENING, Observations
 from .priors import Prior
-from .solver import UNDAMPED, Gaussian, Linearised, Rig, Segment, adjust
+from .solver import Gaussian, Linearised, Rig, Segment, adjust
 from .two_view import without_carried
 
-# Lenses to set out from besides the usual, as their angle to a corner and their alpha.
-EXTREME_LENSES = ((110, 0.6),)
+# A lens to set out from besides the usual: its angle to a corner, and its alpha.
+FISHEYE = 110, 0.6
 # A supple lens is preferred when it leaves less than this share of the noise.
 SUPPLE_GAIN = 0.8
 # Residuals no larger than the tracker expects leave it nothing to explain.
 CLEAN = 1.0
-TOL=5e-4
+# The gain for each observation that ends a fit. The valley of focal length against travel is flat.
+TOLERANCE = 5e-4
 # A landmark that usually misses by this many standard deviations is not part of the scene.
 OUTLIER = 4.0
 
 
-def fit_through(times: np.ndarray, seen: Observations, rig: Rig, known: Gaussian, width: int) -> Trial:
-    """A block through a `rig` that is `known` already, and may only be refined."""
-    held = known.scaled(CORRELATED)
-    return _completed(seen, initialise(times, without_carried(seen, rig, len(times)), [rig], held, 0), held, width)
+def fit_through(times: np.ndarray, seen: Observations, rig: Rig, scale: float = 1.0) -> Segment:
+    """A block's trajectory and landmarks, roughly, through a `rig` that is taken to be right."""
+    some = without_carried(seen, rig, len(times))
+    return _whole(seen, initialise(times, some, [rig], None, 0, scale))
+
+
+def refined(block: Segment, rig: Rig, prior: Gaussian, width: int) -> Trial:
+    """Adjusted to convergence, with the first `width` parameters of each camera."""
+    rig, (fit,) = adjust([block], rig, prior.scaled(CORRELATED), width, TOLERANCE)
+    return rig, finished(fit, rig)
 
 
 def fit_afresh(times: np.ndarray, seen: Observations, rig: Rig, prior: Prior) -> Trial:
-    """A block's own best rig, which may be far from `rig`."""
-    held, starts = prior.gaussian.scaled(CORRELATED), [rig]
+    """One camera's own best lens for a block, which may be far from `rig`."""
     some = without_carried(seen, rig, len(times))
-    if len(rig.models) == 1:
-        starts += [Rig.single(rig.models[0], rig.models[0].plain(*x)) for x in EXTREME_LENSES]
-    best = _completed(seen, initialise(times, some, starts, held, prior.width), held, prior.width)
-    if len(rig.models) == 1 and best[1].noise > CLEAN:
-        supple = prior.widest()
-        held = supple.gaussian.scaled(CORRELATED)
-        other = _completed(seen, initialise(times, some, starts, held, supple.width), held, supple.width)
-        best = other if other[1].noise < SUPPLE_GAIN * best[1].noise else best
+    starts = [rig, Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))]
+
+    def under(prior: Prior) -> Trial:
+        rough = initialise(times, some, starts, prior.gaussian.scaled(CORRELATED), prior.width)
+        return refined(_whole(seen, rough), rough[0], prior.gaussian, prior.width)
+
+    best = under(prior)
+    if (
+        best[1].noise > CLEAN
+        and (supple := under(prior.widest()))[1].noise < SUPPLE_GAIN * best[1].noise
+    ):
+        return supple
     return best
 
 
-def _completed(seen: Observations, rough: Trial, prior: Gaussian, width: int) -> Trial:
+def _whole(seen: Observations, rough: Trial) -> Segment:
+    """A trial with all of its block's landmarks."""
     rig, part = rough
     whole = along(part.times, seen, rig, part.rotations, part.positions, part.noise, part.scale)
-    whole = inliers(Linearised.at(replace(whole, slips=part.slips), rig, 0))
-    rig, (fit,) = adjust([whole], rig, prior, width, tolerance=TOL)
-    return rig, finished(fit, rig)
+    return inliers(Linearised.at(replace(whole, slips=part.slips), rig, 0))
 
 
 def inliers(fit: Linearised) -> Segment:
@@ -68,18 +76,28 @@ def joined(blocks: Sequence[Segment], rig: Rig) -> Segment:
     landmarks are seen for longer, which says more than the blocks do apart."""
     turns, moves, parts, offset = [], [], [], 0
     for block in blocks:
-        turn, move = steps_of(block, scaled=len(rig.models) == 1)
-        turns.append(turn), moves.append(move)
+        turn, move = steps_of(block, scaled=not rig.has_baseline)
+        turns.append(turn)
+        moves.append(move)
         seen = block.seen
         rows = seen.ids[seen.landmarks], seen.keyframes + offset, seen.cameras, seen.rows
         parts.append(rows)
         offset += len(turn)
     ids, keyframes, cameras, rows = map(np.concatenate, zip(*parts, strict=True))
-    once = np.sort(np.unique((ids * len(rig.models) + cameras) * (offset + 1) + keyframes, return_index=True)[1])
+    once = np.sort(
+        np.unique((ids * len(rig.models) + cameras) * (offset + 1) + keyframes, return_index=True)[
+            1
+        ]
+    )
     seen = Observations.grouped(ids[once], keyframes[once], cameras[once], rows[once])
     times = np.concatenate([blocks[0].times[:1], *(block.times[1:] for block in blocks)])
     noise = float(np.median([block.noise for block in blocks]))
-    return along(times, seen, rig, *trajectory(np.concatenate(turns), np.vstack(moves)), noise)
+    scale = float(np.median([block.scale for block in blocks])) if rig.has_baseline else 1.0
+    whole = along(
+        times, seen, rig, *trajectory(np.concatenate(turns), np.vstack(moves)), noise, scale
+    )
+    slips = np.vstack([blocks[0].slips[:1], *(block.slips[1:] for block in blocks)])
+    return replace(whole, slips=slips)
 
 
 def turned_deg(segment: Segment) -> np.ndarray:

@@ -27,16 +27,23 @@ Steps = tuple[np.ndarray, np.ndarray]
 
 
 def initialise(
-    times: np.ndarray, seen: Observations, rigs: Sequence[Rig], prior: Gaussian, width: int
+    times: np.ndarray,
+    seen: Observations,
+    rigs: Sequence[Rig],
+    prior: Gaussian | None,
+    width: int,
+    scale: float = 1.0,
 ) -> Trial:
     """The best of several starts, each roughly adjusted on a part of the observations, along
-    with the first `width` parameters of each camera. The first of `rigs` is the likeliest."""
+    with the first `width` parameters of each camera. The first of `rigs` is the likeliest, and
+    `scale` is the inverse depth to expect."""
     some = seen.where(thinned(seen, len(times))[seen.landmarks])
     views = [pairs(some, bearings(some, rig), len(times)) for rig in rigs]
     turns = [np.array([turn(*view) for view in own]) for own in views]
 
     def tried(rig: Rig, steps: Steps, travelling: bool = True) -> Trial:
-        start = along(times, some, rig, *trajectory(*steps), FIRST_NOISE)
+        rotations, positions = trajectory(*steps)
+        start = along(times, some, rig, rotations, positions / scale, FIRST_NOISE, scale)
         rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, travelling)
         return rig, finished(fit, rig)
 
@@ -50,14 +57,18 @@ def initialise(
     swung = LEVER * (swings @ axis - axis)
     trials = [tried(rig, (swings @ rotation_matrices(np.cross(swung, axis)), swung))]
     travels = [travel(*view, own) for view, own in zip(views[0], turns[0], strict=True)]
-    trials.append(tried(rigs[0], (np.array([x[0] for x in travels]), np.array([x[1] for x in travels]))))
+    trials.append(
+        tried(rigs[0], (np.array([x[0] for x in travels]), np.array([x[1] for x in travels])))
+    )
     best = trials[costs_of(trials, prior).sum(1).argmin()]
     trials.append(tried(best[0], _reversed(*best)))
     costs = costs_of(trials, prior)
     best, choice = trials[costs.sum(1).argmin()], _splice(costs)
     if (costs.min(0).sum() - costs.sum(1).min()) < -SPLICED * len(some.rows):
-        steps = [steps_of(segment, scaled=len(rig.models) == 1) for _, segment in trials]
-        spliced = [np.array(part)[choice, np.arange(len(choice))] for part in zip(*steps, strict=True)]
+        steps = [steps_of(segment, scaled=True) for _, segment in trials]
+        spliced = [
+            np.array(part)[choice, np.arange(len(choice))] for part in zip(*steps, strict=True)
+        ]
         trials = [best, tried(best[0], (spliced[0], spliced[1]))]
         best = trials[costs_of(trials, prior).sum(1).argmin()]
     return best
@@ -75,7 +86,16 @@ def along(
     """A segment with this trajectory, and its landmarks placed to suit."""
     directions = np.nan_to_num(bearings(seen, rig, seen.starts[:-1]), nan=3**-0.5)
     landmarks = np.column_stack([directions, np.full(len(directions), scale)])
-    segment = Segment(times, seen, rotations, positions, np.zeros((len(times), 5)), landmarks, max(noise, FIRST_NOISE), scale)
+    segment = Segment(
+        times,
+        seen,
+        rotations,
+        positions,
+        np.zeros((len(times), 5)),
+        landmarks,
+        max(noise, FIRST_NOISE),
+        scale,
+    )
     return replace(Linearised.at(segment, rig, 0).segment, noise=noise)
 
 
@@ -119,7 +139,7 @@ def finished(fit: Linearised, rig: Rig) -> Segment:
     return replace(segment, positions=positions, landmarks=landmarks, noise=fit.noise, scale=scale)
 
 
-def costs_of(trials: Sequence[Trial], prior: Gaussian) -> np.ndarray:
+def costs_of(trials: Sequence[Trial], prior: Gaussian | None = None) -> np.ndarray:
     """(trials, keyframes): each trial's cost under one noise, shared out by its residuals.
 
     Where the lens differs, so may the travel: a wrong lens that circles a nearly round room shows
@@ -130,7 +150,7 @@ def costs_of(trials: Sequence[Trial], prior: Gaussian) -> np.ndarray:
     for rig, segment in trials:
         fit = Linearised.at(replace(segment, noise=noise), rig, 0)
         shares = np.bincount(segment.seen.keyframes, np.log1p(fit.squares), len(segment.times))
-        total = fit.cost + prior.cost(rig.parameters.ravel())
+        total = fit.cost + (prior.cost(rig.parameters.ravel()) if prior else 0)
         if not alike:
             travelled = np.linalg.norm(steps_of(segment, scaled=True)[1], axis=1).mean()
             total += 3 * len(shares) * CORRELATED * np.log(travelled + LEAST_TRAVEL)

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..numerics.geometry import pixel_grid
-from .camera_model import ASPECT, KNOTS, POSITION, RADIAL, READOUT, ROTATION
+from .camera_model import ASPECT, DELAY, KNOTS, POSITION, RADIAL, READOUT, ROTATION
 from .solver import Gaussian, Rig
 
 # Standard deviations of a lens's focal length, aspect, centre, alpha, k1 to k3, and readout along x
@@ -30,7 +30,7 @@ class Prior:
         mean: (C, count) parameters.
         sigmas: (C, KNOTS) standard deviations, 0 for a parameter that is held.
         bends: (C,) the spline's, 0 for none.
-        baseline: (C, 3) unit direction along which positions are held, to fix the rig's scale.
+        baseline: (C, 3) direction along which positions are held, to fix the rig's scale.
     """
 
     mean: np.ndarray
@@ -52,8 +52,15 @@ class Prior:
 
     @property
     def width(self) -> int:
-        """How many of each camera's first parameters hold all that are free."""
-        return self.mean.shape[1] if self.bends.any() else KNOTS if len(self.mean) > 1 else ROTATION
+        """How many of each camera's first parameters need adjusting. A slight spline is so
+        nearly linear that the evidence alone settles it."""
+        return (
+            self.mean.shape[1]
+            if self.bends.max() > BENDS[0]
+            else KNOTS
+            if len(self.mean) > 1
+            else ROTATION
+        )
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -69,7 +76,7 @@ class Prior:
         information = np.diag(np.maximum(sigmas.ravel(), 1e-6) ** -2)
         for camera, (bend, along) in enumerate(zip(self.bends, self.baseline, strict=True)):
             own = information[camera * count :, camera * count :][:count, :count]
-            own[POSITION : POSITION + 3, POSITION : POSITION + 3] += 1e10 * np.outer(along, along)
+            own[POSITION : POSITION + 3, POSITION : POSITION + 3] += 1e8 * np.outer(along, along)
             if bend:
                 own[KNOTS:, KNOTS:] = _smoothness(count - KNOTS) / bend**2
         return Gaussian(information, information @ self.mean.ravel())
@@ -95,7 +102,10 @@ class Prior:
         for camera in range(len(self.mean)):
             for sigmas, bend in (*((x, 0.0) for x in WIDER), *(({}, x) for x in BENDS)):
                 wider = best._with(camera, sigmas, bend)
-                if wider is not best and (better := wider.posterior(evidence).log_odds) > odds + OCCAM:
+                if (
+                    wider is not best
+                    and (better := wider.posterior(evidence).log_odds) > odds + OCCAM
+                ):
                     best, odds = wider, better
         return best
 
@@ -109,11 +119,29 @@ class Prior:
         same = (sigmas == self.sigmas).all() and (bends == self.bends).all()
         return self if same else replace(self, sigmas=sigmas, bends=bends)
 
-    def for_canvas(self) -> "Prior":
+    def for_canvas(self, bend: float = BENDS[0]) -> "Prior":
         """A picture that is drawn through a learned layout has no rows, and no shape to expect."""
-        sigmas = self.sigmas.copy()
-        sigmas[:, ASPECT], sigmas[:, READOUT] = WIDER[0][ASPECT], sigmas[:, READOUT + 1]
-        return replace(self, sigmas=sigmas)
+        return self._with(0, WIDER[0] | WIDER[1] | {READOUT: LENS_SIGMAS[READOUT + 1]}, bend)
+
+    def with_positions(self, positions: np.ndarray | None) -> "Prior":
+        """With cameras about at (C, 3) `positions`, the farthest of which keeps its distance; or
+        for None, all held at the origin."""
+        mean, sigmas, baseline = self.mean.copy(), self.sigmas.copy(), 0 * self.baseline
+        mean[:, POSITION:DELAY], sigmas[:, POSITION:DELAY] = (
+            0 if positions is None else positions,
+            0,
+        )
+        if positions is not None:
+            lengths = np.linalg.norm(positions, axis=1)
+            sigmas[1:, POSITION:DELAY] = lengths.max()
+            baseline[lengths.argmax()] = positions[lengths.argmax()] / lengths.max() ** 2
+        return replace(self, mean=mean, sigmas=sigmas, baseline=baseline)
+
+    def camera(self, index: int) -> "Prior":
+        """One camera's by itself."""
+        mean, sigmas = self.mean[[index]], self.sigmas[[index]]
+        mean[:, ROTATION:KNOTS] = sigmas[:, ROTATION:] = 0
+        return Prior(mean, sigmas, self.bends[[index]], np.zeros((1, 3)))
 
 
 @dataclass(frozen=True)

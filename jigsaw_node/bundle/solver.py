@@ -9,7 +9,16 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..numerics.geometry import median, rotation_matrices
-from .camera_model import DELAY, FOCAL, KNOTS, POSITION, READOUT, ROTATION, CameraModel, focal_lengths
+from .camera_model import (
+    DELAY,
+    FOCAL,
+    KNOTS,
+    POSITION,
+    READOUT,
+    ROTATION,
+    CameraModel,
+    focal_lengths,
+)
 from .equations import POSE, Geometry, normal_equations
 from .observations import Observations
 
@@ -45,8 +54,16 @@ class Rig:
         return rotation_matrices(self.parameters[:, ROTATION:POSITION]) @ self.bases
 
     @property
+    def delays(self) -> np.ndarray:
+        return self.parameters[:, DELAY]
+
+    @property
+    def positions(self) -> np.ndarray:
+        return self.parameters[:, POSITION:DELAY]
+
+    @property
     def has_baseline(self) -> bool:
-        return bool(self.parameters[:, POSITION:DELAY].any())
+        return bool(np.abs(self.positions).max() > 1e-4)
 
     @cached_property
     def sweeps(self) -> np.ndarray:
@@ -60,6 +77,12 @@ class Rig:
         parameters, step = self.parameters.copy(), step.reshape(len(self.models), -1)
         parameters[:, : step.shape[1]] += step
         return replace(self, parameters=parameters)
+
+    def camera(self, index: int) -> "Rig":
+        """One camera by itself."""
+        parameters = self.parameters[index].copy()
+        parameters[ROTATION:KNOTS] = 0
+        return Rig.single(self.models[index], parameters)
 
     def columns(self, width: int) -> np.ndarray:
         """Where the first `width` of each camera's parameters lie among them all."""
@@ -130,7 +153,15 @@ class Linearised:
         grids = np.array([model.grid for model in rig.models])[: None if bent else 0]
         lenses, landmarks = focal_lengths(rig.parameters), segment.landmarks.copy()
         trajectory = segment.rotations, segment.positions, segment.slips
-        geometry = Geometry(*trajectory, rig.sweeps, lenses, rig.mounts, grids, segment.scale, DEPTH_SIGMA * segment.scale)
+        geometry = Geometry(
+            *trajectory,
+            rig.sweeps,
+            lenses,
+            rig.mounts,
+            grids,
+            segment.scale,
+            DEPTH_SIGMA * segment.scale,
+        )
         cost = normal_equations(
             segment.seen, geometry, segment.noise, pose, width, landmarks, squares, system
         )
@@ -149,10 +180,16 @@ class Linearised:
         own = system[:n, :n].copy()
         own.flat[:: n + 1] += damping * own.diagonal() + UNDAMPED * own.diagonal().mean() + 1e-9
         if not travelling:
-            own.flat[:: n + 1] += 1e30 * (np.isin(np.arange(n) % (n // len(self.segment.times)), (3, 4, 5)))
+            own.flat[:: n + 1] += 1e30 * (
+                np.isin(np.arange(n) % (n // len(self.segment.times)), (3, 4, 5))
+            )
         _, follow, failed = lapack.dposv(own.T, system[:n, n:], lower=1, overwrite_a=1)
         if failed:
-            return self.reduced(30 * damping + UNDAMPED, travelling) if damping < 1 else self._nothing()
+            return (
+                self.reduced(30 * damping + UNDAMPED, travelling)
+                if damping < 1
+                else self._nothing()
+            )
         shared = np.triu(system[n:, n:])
         shared[:, :-1] += np.triu(shared[:, :-1], 1).T
         return shared - system[:n, n:-1].T @ follow, follow
@@ -162,7 +199,10 @@ class Linearised:
         return zeros[self.poses :], zeros[: self.poses]
 
     def stepped(self, follow: np.ndarray, step: np.ndarray, stride: float) -> Segment:
-        segment, moves = self.segment, -stride * (follow @ np.append(step, 1)).reshape(len(self.segment.times), -1)
+        segment, moves = (
+            self.segment,
+            -stride * (follow @ np.append(step, 1)).reshape(len(self.segment.times), -1),
+        )
         rotations = segment.rotations @ rotation_matrices(moves[:, :3])
         positions, slips = segment.positions + moves[:, 3:6] - moves[0, 3:6], segment.slips.copy()
         slips[:, : moves.shape[1] - 6] += moves[:, 6:]
@@ -181,7 +221,10 @@ def adjust(
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
     a step gains less than `tolerance` for each observation. Each segment's noise follows its fit.
     Unless `travelling`, positions are held."""
-    fits, damping = [Linearised.at(segment, rig, width, pose) for segment in segments], FIRST_DAMPING
+    fits, damping = (
+        [Linearised.at(segment, rig, width, pose) for segment in segments],
+        FIRST_DAMPING,
+    )
     tolerance *= sum(len(segment.seen.rows) for segment in segments)
     columns = rig.columns(width)
 
@@ -192,7 +235,13 @@ def adjust(
     for _ in range(MAX_STEPS):
         fits = [_rescaled(fit, rig, width, pose) for fit in fits]
         reduced, step, moved = [fit.reduced(damping, travelling) for fit in fits], np.empty(0), rig
-        promised = sum(fit.system[: fit.poses, -1] @ x[1][:, -1] for fit, x in zip(fits, reduced, strict=True)) / 2
+        promised = (
+            sum(
+                fit.system[: fit.poses, -1] @ x[1][:, -1]
+                for fit, x in zip(fits, reduced, strict=True)
+            )
+            / 2
+        )
         if prior and width:
             system = sum(shared for shared, _ in reduced)
             gradient = prior.information[columns] @ rig.parameters.ravel() - prior.vector[columns]
@@ -200,7 +249,10 @@ def adjust(
             information.flat[:: len(columns) + 1] *= 1 + damping
             step = -np.linalg.solve(information, gradient + system[:, -1])
             step /= max(1, 4 * np.abs(step[FOCAL::width]).max())
-            promised, moved = promised - step @ (gradient + system[:, -1]) / 2, rig.stepped(stride * step)
+            promised, moved = (
+                promised - step @ (gradient + system[:, -1]) / 2,
+                rig.stepped(stride * step),
+            )
         if promised < tolerance / 2 and damping <= FIRST_DAMPING:
             break
         trials = [

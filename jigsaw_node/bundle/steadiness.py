@@ -1,22 +1,21 @@
-"""Whether a lens stayed the same through a block. Zoom, focus and stabilisation all change it."""
+"""Whether a lens zoomed or breathed within a block. A fit would take that for travel ahead."""
 
 from dataclasses import replace
 
-import numpy as np
+from .equations import POSE
+from .initialisation import TRIAL_TOLERANCE, thinned
+from .solver import Rig, Segment, adjust
 
-from .equations import POSE, UNSTEADY_POSE
-from .initialisation import TRIAL_TOLERANCE, along, thinned, trajectory
-from .solver import Linearised, Rig, Segment, adjust
-from .two_view import bearings, pairs, turn
+# One model is as good as another that leaves this share of its noise.
+AS_GOOD = 0.75
 
 
-def wander(segment: Segment, rig: Rig):
+def zooms(segment: Segment, rig: Rig) -> bool:
+    """Whether a camera that only turns and zooms explains the block as well as one that travels,
+    though one that only turns does not."""
     part = segment.keeping(thinned(segment.seen, len(segment.times)))
-
-    def fitted(start: Segment, travelling: bool, pose: int) -> Linearised:
-        return adjust([start], rig, None, 0, TRIAL_TOLERANCE, travelling, pose)[1][0]
-
-    rigid, loose = fitted(part, True, POSE), fitted(part, True, UNSTEADY_POSE)
-    turning = fitted(replace(part, positions=0 * part.positions), False, POSE)
-    zooming = fitted(turning.segment, False, UNSTEADY_POSE)
-    return np.array([loose.noise/rigid.noise, turning.noise/rigid.noise, zooming.noise/rigid.noise, *(100*loose.segment.slips[:,2:4].std(0)), 100*zooming.segment.slips[:,2].std()])
+    still = replace(part, positions=0 * part.positions)
+    zooming = adjust([still], rig, None, 0, TRIAL_TOLERANCE, False, POSE + 1)[1][0].noise
+    if segment.noise < AS_GOOD * zooming:
+        return False
+    return zooming < AS_GOOD * adjust([still], rig, None, 0, TRIAL_TOLERANCE, False)[1][0].noise

@@ -32,7 +32,10 @@ def pairs(seen: Observations, rays: np.ndarray, count: int) -> list[tuple[np.nda
 def without_carried(seen: Observations, rig: Rig, count: int) -> Observations:
     """Without the tracks that stay put as the rest turn. They would pass for something orbited."""
     rays = bearings(seen, rig)
-    turns, linked = np.array([turn(*view) for view in pairs(seen, rays, count)]), _linked(seen, rays)
+    turns, linked = (
+        np.array([turn(*view) for view in pairs(seen, rays, count)]),
+        _linked(seen, rays),
+    )
     before, after = rays[linked], rays[linked + 1]
     turned = np.einsum("nij,nj->ni", turns[seen.keyframes[linked]], after)
     moved, expected = (
@@ -54,7 +57,9 @@ def turn(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return rotation
 
 
-def travel(before: np.ndarray, after: np.ndarray, turn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def travel(
+    before: np.ndarray, after: np.ndarray, turn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The rotation and the move by the five-point algorithm, at a median inverse depth of 1."""
     ahead = np.minimum(before[:, 2], after[:, 2]) > 0.3
     before, after = before[ahead], after[ahead]

@@ -28,14 +28,16 @@ def deviation_deg(one: np.ndarray, other: np.ndarray) -> float:
 
 class Sensitivity:
     """How the rays of each camera's `points` change with the parameters. A rotation of them all
-    is no error, and is taken out.
+    is no error, and is taken out: the best one for these points, or for those of `like`.
 
     Attributes:
         rays: As `rays_of` gives them.
         spread_deg: Their mean angle from their own camera's middle.
     """
 
-    def __init__(self, rig: Rig, points: Sequence[np.ndarray]) -> None:
+    def __init__(
+        self, rig: Rig, points: Sequence[np.ndarray], like: "Sensitivity | None" = None
+    ) -> None:
         self.rays, self._count = rays_of(rig, points), rig.parameters.shape[1]
         self._known = np.isfinite(self.rays[:, 2])
         rays, slopes = self.rays[self._known], np.zeros((self._known.sum(), 3, rig.parameters.size))
@@ -45,13 +47,16 @@ class Sensitivity:
             own = cameras == camera
             by_all = model.project(rig.parameters[camera], rays[own] @ mount)[1]
             by_ray, back = by_all[..., :3], by_all[..., :3].swapaxes(1, 2)
-            block = -mount @ back @ np.linalg.inv(by_ray @ back + 1e-12 * np.eye(2)) @ by_all[..., 3:]
+            block = (
+                -mount @ back @ np.linalg.inv(by_ray @ back + 1e-12 * np.eye(2)) @ by_all[..., 3:]
+            )
             block[..., ROTATION:POSITION] = turning[own]
             slopes[own, :, camera * self._count : (camera + 1) * self._count] = block
             self._pixels.append(np.dstack([by_ray @ mount.T @ turning[own], by_all[..., 3:]]))
             spreads.append(angles_deg(rays[own], unit(rays[own].sum(0) + 1e-12)))
         flat, turning = slopes.reshape(-1, slopes.shape[2]), turning.reshape(-1, 3)
-        self.slopes = flat - turning @ (np.linalg.pinv(turning) @ flat)
+        self._rotations: np.ndarray = like._rotations if like else np.linalg.pinv(turning) @ flat
+        self.slopes = flat - turning @ self._rotations
         self.spread_deg = float(np.concatenate(spreads).mean()) if len(rays) else 0.0
 
     def errors_deg(self, posterior: Posterior) -> np.ndarray:
@@ -61,8 +66,14 @@ class Sensitivity:
         errors[self._known] = MEAN_LENGTH * np.degrees(np.sqrt(variances.clip(0)))
         return errors
 
+    def errors_at(self, rig: Rig, points: Sequence[np.ndarray], posterior: Posterior) -> np.ndarray:
+        """The same for other points."""
+        return Sensitivity(rig, points, self).errors_deg(posterior)
+
     def error_deg(self, posterior: Posterior) -> float:
-        return float(self.errors_deg(posterior)[self._known].mean()) if self._known.any() else np.inf
+        return (
+            float(self.errors_deg(posterior)[self._known].mean()) if self._known.any() else np.inf
+        )
 
     def intrinsic_sigmas(self, posterior: Posterior, camera: int) -> np.ndarray:
         """Of the log of fx and of fy, and of cx and cy in half-diagonals. A spline can stand in

@@ -1,18 +1,17 @@
-"""The way out: the sensors' estimates become one map, in the frame of the maps before it."""
+"""The way out: what the sensors know becomes one map, in the frame of the maps before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .. import advice
-from ..layout.history import Window
-from ..model.report import Report
+from ..model.lens_keys import with_lenses
+from ..model.signal_map import SignalMap, State
 from ..numerics.alignment import align, alike, facing, plane_rotation, project, shared_rows
 from ..numerics.geometry import procrustes
-from ..pixel_map import PixelMap
+from .calibration import Calibration, CameraRays
 from .estimate import Estimate
 from .intake import Intake
-from .rig import Rig
-
-RANK = {"learning": 0, "mapped": 1, "calibrated": 2}
 
 
 class Assembly:
@@ -23,90 +22,111 @@ class Assembly:
         intake: Intake,
         dims: int,
         epoch: int,
-        earlier: PixelMap | None,
+        earlier: SignalMap | None,
         believed: np.ndarray | None,
     ) -> None:
-        self._intake, self._epoch, self._lead = intake, epoch, 0
-        self._grids = [intake.grid(k) if dims == 2 else None for k in range(len(intake.rows))]
+        self._intake, self._dims, self._epoch, self._lead = intake, dims, epoch, 0
         usable = earlier is not None and earlier.state != "learning"
         self._published = usable
         self._positions = earlier.positions if earlier and usable else believed
         self._draft: np.ndarray | None = None
         self._rays = earlier.rays if earlier else None
-        self._rig = Rig(
-            [
-                self._rays is not None and bool(np.isfinite(self._rays[rows]).any())
-                for rows in intake.rows
-            ]
-        )
 
     def assemble(
-        self, estimates: list[Estimate], windows: list[Window | None]
-    ) -> tuple[PixelMap, Report]:
-        shown, intake = self._shown(estimates, windows), self._intake
-        lead = estimates[self._lead]
-        rays = error_deg = None
-        if lead.rays is None:
-            positions = intake.to_map({self._lead: lead.positions})
-            positions = self._orient_positions(positions, self._lead, lead.state == "mapped")
+        self,
+        estimates: Sequence[Estimate],
+        calibration: Calibration,
+        fused: Sequence[np.ndarray] | None,
+    ) -> SignalMap:
+        """`fused` has every sensor's positions in one flat map, if they are known."""
+        intake, sensors = self._intake, range(len(estimates))
+        states: list[State] = [
+            "calibrated" if own else estimate.state
+            for own, estimate in zip(calibration.cameras, estimates, strict=True)
+        ]
+        if calibration.related:
+            result, shown = self._calibrated(calibration), list(sensors)
         else:
-            mounts = self._rig.mounts
-            rays = intake.to_map(
-                {k: np.asarray(estimates[k].rays) @ np.asarray(mounts[k].turn).T for k in shown}
+            self._lead = max(
+                sensors, key=lambda k: (estimates[k].state == "mapped", k == self._lead)
             )
-            rays = self._orient_rays(rays, self._lead)
-            positions = project(rays)
-            error_deg = max((estimates[k].error_deg or 0.0) + mounts[k].error_deg for k in shown)
-        if lead.state != "learning":
-            self._positions, self._rays, self._published = positions, rays, True
-        valid = np.isfinite(positions[:, 0])
+            lead, shown = estimates[self._lead], list(sensors) if fused else [self._lead]
+            positions = intake.to_map({k: fused[k] if fused else lead.positions for k in shown})
+            positions = self._orient_positions(positions, self._lead, lead.state == "mapped")
+            result = SignalMap(lead.state, np.isfinite(positions[:, 0]), positions, intake.cameras)
         doubts = {k: doubt for k in shown if (doubt := estimates[k].doubt) is not None}
-        result = PixelMap(
-            lead.state,
-            valid,
-            positions,
-            intake.cameras,
+        sensor_of = [k for k in sensors for _ in intake.members[k]]
+        result = replace(
+            result,
             epoch=self._epoch,
-            rays=rays,
-            error_deg=error_deg,
-            doubt=np.where(valid, intake.to_map(doubts), np.float32(np.nan)) if doubts else None,
-            camera_related=np.isin(range(len(intake.cameras)), [intake.members[k] for k in shown]),
+            doubt=np.where(result.valid, intake.to_map(doubts), np.float32(np.nan))
+            if doubts
+            else None,
+            camera_related=np.isin(sensor_of, shown),
+            camera_states=tuple(states[k] for k in sensor_of),
         )
-        return result, self._report(result, estimates, shown)
+        if any(calibration.cameras):
+            result = self._with_lenses(result, calibration)
+        if result.state != "learning":
+            self._positions, self._published = result.positions, True
+            self._rays = self._rays if result.rays is None else result.rays
+        return result
 
-    def _shown(self, estimates: list[Estimate], windows: list[Window | None]) -> list[int]:
-        """The sensors that can share a map: those with mounts, or else the furthest along."""
-        sensors = range(len(estimates))
-        handed = [self._handedness(k, estimates[k]) if len(sensors) > 1 else 0 for k in sensors]
-        furthest = max(sensors, key=lambda k: (RANK[estimates[k].state], k == self._lead))
-        shown = self._rig.update(estimates, windows, handed) or [furthest]
-        self._lead = shown[0]
-        return shown
+    def _calibrated(self, calibration: Calibration) -> SignalMap:
+        intake, cameras = self._intake, dict(enumerate(filter(None, calibration.cameras)))
+        rays = intake.to_map({k: own.rays for k, own in cameras.items()})
+        errors = intake.to_map({k: own.errors_deg for k, own in cameras.items()})
+        axes, gyroscope = self._axes(rays), calibration.gyroscope
+        rays = rays @ axes.T.astype(np.float32)
+        positions, sigmas = calibration.positions, calibration.position_sigmas
+        return SignalMap(
+            "calibrated",
+            np.isfinite(rays[:, 0]),
+            project(rays),
+            intake.cameras,
+            rays=rays,
+            error_deg=float(np.nanmean(errors)),
+            ray_errors_deg=errors,
+            camera_positions=None if positions is None else positions @ axes.T,
+            camera_position_sigmas=None if sigmas is None else sigmas[:, np.abs(axes).argmax(1)],
+            metric=None if positions is None else False,
+            camera_delays_s=calibration.delays_s,
+            # A rate of turn keeps its sense in a mirror.
+            imu_rotation=gyroscope and axes @ gyroscope.rotation * np.sign(np.linalg.det(axes)),
+            imu_delay_s=gyroscope and gyroscope.delay_s,
+            imu_bias=gyroscope and gyroscope.bias,
+        )
 
-    def _report(self, result: PixelMap, estimates: list[Estimate], shown: list[int]) -> Report:
-        lead, fov_deg = estimates[self._lead], None
-        told = advice.Advice(lead.advice, lead.progress, lead.needs)
+    def _with_lenses(self, result: SignalMap, calibration: Calibration) -> SignalMap:
+        cameras = calibration.cameras
+        rays = [own and self._camera_rays(result, k, own) for k, own in enumerate(cameras)]
+        errors = [own and own.error_deg for own in cameras]
+        related = result.camera_related if calibration.related else np.zeros(len(cameras), bool)
+        fitted = with_lenses(
+            replace(result, camera_related=related),
+            rays,
+            errors,
+            [own and own.sigmas for own in cameras],
+        )
+        readouts = np.array([own.readout_s if own else np.nan for own in cameras])
+        fitted = replace(fitted, camera_related=result.camera_related, readouts_s=readouts)
+        if fitted.lens_intrinsics is None:
+            return fitted
+        return replace(
+            fitted, lens_sigmas=fitted.lens_sigmas * fitted.lens_intrinsics[:, [0, 1, 0, 1]]
+        )
+
+    def _camera_rays(self, result: SignalMap, sensor: int, own: CameraRays) -> np.ndarray:
         if result.rays is not None:
-            ends = np.percentile(result.positions[result.valid], [0.02, 99.98], axis=0)
-            across, down = np.degrees(ends[1] - ends[0]).tolist()
-            fov_deg = across, down
-        elif lead.trails:
-            # Only now is it known which way is up, and so which turn is a pan.
-            turn = plane_rotation(lead.positions, result.positions[self._intake.rows[self._lead]])
-            told = advice.on_motion([trail.in_axes(turn) for trail in lead.trails])
-        if waiting := [k for k in range(len(estimates)) if k not in shown]:
-            k = min(waiting, key=lambda k: estimates[k].progress)
-            todo = estimates[k].advice if estimates[k].rays is None else advice.UNRELATED
-            words = f"{result.cameras[k].name} is not related to the others yet: {todo}"
-            told = advice.Advice(
-                words, min(told.progress, estimates[k].progress, 0.95), estimates[k].needs
-            )
-        return Report(result.state, error_deg=result.error_deg, fov_deg=fov_deg, **told._asdict())
+            return result.rays[result.rows(sensor)]
+        rays = self._intake.to_map({sensor: own.rays})[result.rows(sensor)]
+        if self._intake.cameras[sensor].working_size is None:
+            return rays
+        return rays @ plane_rotation(project(rays), self._intake.cameras[sensor].source_pixels()).T
 
     def _image(self, sensor: int, positions: np.ndarray) -> np.ndarray | None:
         """The sensor's pixel grid as rows of the map, if `positions` resemble it."""
-        grid = self._grids[sensor]
-        if grid is None:
+        if self._dims != 2 or (grid := self._intake.grid(sensor)) is None:
             return None
         image = self._intake.to_map({sensor: grid})
         return image if alike(positions, image) else None
@@ -126,24 +146,15 @@ class Assembly:
         self._draft = align(positions, reference)
         return self._draft
 
-    def _orient_rays(self, rays: np.ndarray, leader: int) -> np.ndarray:
-        rows = self._intake.rows[leader]
+    def _axes(self, rays: np.ndarray) -> np.ndarray:
+        """What takes `rays` to the last ones, or else puts the first camera's image upright."""
+        rows = self._intake.rows[0]
         if self._rays is not None and alike(rays[rows], self._rays[rows]):
             both = rows[shared_rows(rays[rows], self._rays[rows])]
-            return rays @ procrustes(
-                rays[both].astype(float), self._rays[both], mirror=True
-            ).T.astype(np.float32)
-        turn = facing(rays[rows])
-        flat = self._intake.to_map({leader: project(rays[rows])})
-        reference = self._reference(flat, leader, True)
-        image = self._image(leader, flat)
-        reference = reference if image is None else image
-        if reference is not None:
-            turn = plane_rotation(flat, reference) @ turn
-        return rays @ turn.T.astype(np.float32)
-
-    def _handedness(self, sensor: int, estimate: Estimate) -> int:
-        grid = self._grids[sensor]
-        if estimate.rays is None or grid is None or not alike(estimate.positions, grid):
-            return 0
-        return int(np.sign(np.linalg.det(plane_rotation(estimate.positions, grid))))
+            return procrustes(rays[both].astype(float), self._rays[both], mirror=True)
+        flat, self._lead = self._intake.to_map({0: project(rays[rows])}), self._lead
+        reference = self._reference(flat, 0, self._lead == 0)
+        reference = reference if (image := self._image(0, flat)) is None else image
+        return (np.eye(3) if reference is None else plane_rotation(flat, reference)) @ facing(
+            rays[rows]
+        )

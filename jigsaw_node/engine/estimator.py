@@ -1,26 +1,25 @@
-"""Cut one camera's or rig's tracks into blocks, fit each, and keep the ledger."""
+"""Cut the tracks of one camera, or of a rig, into blocks; fit each; and keep the ledger."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..bundle import fitting
 from ..bundle.evidence import CORRELATED, evidence_of
-from ..bundle.observations import Observations, Tracks, keyframes, observe
-from ..bundle.camera_model import DELAY
+from ..bundle.initialisation import Trial, costs_of, finished
+from ..bundle.observations import Observations
 from ..bundle.solver import Rig, Segment, adjust
-from ..bundle.initialisation import costs_of
-from ..bundle.two_view import without_carried
-from ..bundle.steadiness import wander
+from ..bundle.steadiness import zooms
+from .blocks import Blocks
+from .estimate import Cause
 from .ledger import REFUTED, Entry, Ledger, Standing
+from .tracked import TrackedCamera
 
 log = logging.getLogger(__name__)
 
-# A block ends with this many keyframes or frames. It is how soon a change can be noticed.
-BLOCK_KEYFRAMES, BLOCK_FRAMES = 20, 72
-MIN_KEYFRAMES = 5
 # Blocks are joined into a segment once they have this many keyframes.
 SEGMENT_KEYFRAMES = 80
 # So many of the first segments are adjusted together, since the lens was still rough for each.
@@ -29,93 +28,171 @@ YOUNG_SEGMENTS = 3
 MIN_TURN_DEG = 5.0
 # A block that misses by this many times the usual may be through another lens.
 POOR_FIT = 2.0
-HOLD=.01
-JT=1e-4
+# The share of the evidence so far that holds a block's lens. With more, a block would only echo it.
+HOLD = 0.01
+# Blocks that disagree by three times their errors are not all of one lens.
+UNSTEADY_DISPERSION = 9.0
 
 
 class Estimator:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self._blocks: list[Segment] = []
+    """`from_afar` says that the ledger's guess may be nothing like the camera.
+
+    Attributes:
+        recent: The latest segments, and the blocks since.
+        scale: The inverse depth to expect, in units of a rig's baseline.
+        turned_deg: How far the rig has swung about each of its axes, block by block.
+    """
+
+    def __init__(
+        self,
+        cameras: Sequence[TrackedCamera],
+        ledger: Ledger,
+        start: float,
+        from_afar: bool = False,
+    ) -> None:
+        self.cameras, self.ledger, self.blocks = cameras, ledger, Blocks(cameras, start)
+        self.scale, self.turned_deg, self._from_afar = 1.0, np.zeros(3), from_afar
+        self._open: list[Segment] = []
         self._young: list[Segment] | None = []
-        self.turned_deg = np.zeros(3)
+        self._closed: deque[Segment] = deque(maxlen=6)
+        self._zooming: deque[bool] = deque(maxlen=5)
+        self._tracking = self.is_final = False
 
-    def add(self, times: np.ndarray, seen: Observations) -> None:
-        before = self.ledger
-        block, self.ledger = self._judged(times, seen)
-        self.turned_deg += fitting.turned_deg(block)
-        l = self.ledger
-        log.debug("block %.1f-%.1f K=%d noise %.2f turned %s unsteady %s -> %s err %.3f disp %.2f bends %s", times[0], times[-1], len(times), block.noise, fitting.turned_deg(block).round(), wander(block,self.own) if log.isEnabledFor(10) else 0, l.standing.name, l.error_deg, l.dispersion, l.prior.bends)
-        if l.refuted is not before.refuted and (l.refuted or l.standing is Standing.REFUTED or before.entries[:1] != l.entries[:1]):
-            self._blocks, self._young = [], None
+    @property
+    def recent(self) -> list[Segment]:
+        return [*self._closed, *self._open]
+
+    @property
+    def cause(self) -> Cause:
+        """Why the ledger's rig may not be served, or `NOTHING`."""
+        ledger = self.ledger
+        zooming = sum(self._zooming) > max(len(self._zooming) / 2, 1) or all(
+            self._zooming or [False]
+        )
+        if zooming or (ledger.dispersion > UNSTEADY_DISPERSION and len(ledger.scores) > 4):
+            return Cause.UNSTEADY
+        if ledger.standing is Standing.CONFIRMED and ledger.is_telling:
+            return Cause.NOTHING
+        if ledger.standing is Standing.REFUTED:
+            return Cause.CHANGED
+        if not ledger.entries:
+            return Cause.NO_TURN if self._tracking else Cause.UNTRACKED
+        return Cause.UNCONFIRMED if ledger.error_deg < ledger.tolerable_deg else Cause.IMPRECISE
+
+    def work(self, final: bool) -> None:
+        """Fit the blocks that are complete, or if `final`, all that there is. A rig stops at a
+        refutation, since it is taken apart."""
+        self.is_final = final
+        for times, seen in self.blocks.cut(self.ledger.rig, final):
+            self._add(times, seen)
+            if len(self.cameras) > 1 and self.ledger.standing is Standing.REFUTED:
+                return
+        if final:
+            self._join()
+
+    def _add(self, times: np.ndarray, seen: Observations) -> None:
+        before, self._tracking = self.ledger, True
+        (rig, block), self.ledger = self._judged(times, seen)
+        ledger, turned = self.ledger, fitting.turned_deg(block)
+        log.debug(
+            "%.1f to %.1f s: %d keyframes, noise %.2f, turned %s; %s, error %.3f, dispersion %.2f",
+            *(times[0], times[-1], len(times), block.noise, turned.round()),
+            *(ledger.standing.name, ledger.error_deg, ledger.dispersion),
+        )
+        self.turned_deg += turned
+        self.scale = block.scale if rig.has_baseline else 1.0
+        if _turns(block) and len(self.cameras) == 1:
+            self._zooming.append(zooms(block, rig))
+        if ledger.restarts != before.restarts:
+            self._open, self._young = [], None
+            self._closed.clear()
             return
-        if self._blocks and self._blocks[-1].times[-1] != times[0]:
-            self.join()
-        if self._blocks or _turns(block):
-            self._blocks.append(block)
-        if sum(len(block.times) for block in self._blocks) >= SEGMENT_KEYFRAMES:
-            self.join()
+        if self._open and self._open[-1].times[-1] != times[0]:
+            self._join()
+        if self._open or _turns(block):
+            self._open.append(block)
+        if sum(len(each.times) for each in self._open) >= SEGMENT_KEYFRAMES:
+            self._join()
 
-    def _judged(self, times: np.ndarray, seen: Observations) -> tuple[Segment, Ledger]:
+    def _judged(self, times: np.ndarray, seen: Observations) -> tuple[Trial, Ledger]:
         """The block's fit, and the ledger after it.
 
-        A fit from afar may stop in a false minimum, and one through the wrong lens may hide the
-        change in its landmarks. So where there is doubt, the two are compared.
+        A block that speaks against the ledger may only have slid into a false minimum. So it is
+        believed only if its own lens suits it far better than the ledger's does.
         """
         ledger, prior = self.ledger, self.ledger.prior
-        held = ledger.evidence + prior.gaussian
-        if ledger.is_telling:
-            rig, block = through = fitting.fit_through(times, seen, ledger.rig, ledger.evidence.scaled(HOLD)+prior.gaussian, prior.width)
-            self.own=rig
-            after = ledger.add(entry_of(block, rig)) if _turns(block) else ledger
-            is_refuted = len(after.refuted) > len(ledger.refuted) or after.entries < ledger.entries[:0]
-            is_refuted = after.refuted is not ledger.refuted and bool(after.refuted)
-            if ledger.standing is Standing.CONFIRMED and not is_refuted and fitting.residual_deg(block, rig) < POOR_FIT * ledger.residual_deg:
-                return block, after
-        else:
-            rig, block = through = fitting.fit_through(times, seen, ledger.rig, held, 0)
-            if not _turns(block):
-                return block, ledger
-        self.own=rig
-        own = fitting.fit_afresh(times, seen, ledger.rig, prior)
-        costs = costs_of([through, own], prior.gaussian.scaled(0)).sum(1)
-        log.debug("afresh %.2f %.2f gain %.1f %s", block.noise, own[1].noise, (costs[0] - costs[1]) / CORRELATED, own[0].parameters[0,:10])
-        if ledger.is_telling and costs[0] - costs[1] < CORRELATED * ledger.dispersion * REFUTED / 2 * is_refuted:
-            return block, ledger if is_refuted else after
-        if not _turns(own[1]):
-            return own[1], ledger
-        self.own=own[0]
-        entry = entry_of(own[1], own[0])
-        return own[1], replace(ledger, prior=prior.widened(entry.evidence)).add(entry)
+        rough = self.blocks.matched(
+            fitting.fit_through(times, seen, ledger.rig, self.scale), ledger.rig
+        )
+        if not _turns(rough) and not self._shares_landmarks(rough):
+            return (ledger.rig, rough), ledger
+        own = fitting.refined(
+            rough, ledger.rig, ledger.evidence.scaled(HOLD) + prior.gaussian, prior.width
+        )
+        poor = fitting.residual_deg(own[1], own[0]) > POOR_FIT * ledger.residual_deg
+        if self._from_afar and (poor or ledger.standing is not Standing.CONFIRMED):
+            trials = [own, fitting.fit_afresh(times, seen, ledger.rig, prior)]
+            own = trials[costs_of(trials).sum(1).argmin()]
+        if not _turns(own[1]) and len(self.cameras) == 1:
+            return (ledger.rig, rough), ledger
+        entry = entry_of(*own)
+        if own[1].noise < rough.noise / POOR_FIT:
+            ledger = replace(ledger, prior=prior.widened(entry.evidence))
+        after = ledger.add(entry)
+        if not (after.restarts > ledger.restarts and after.refuted and after.refuted[-1] is entry):
+            return own, after
+        held = fitting.refined(rough, ledger.rig, prior.gaussian, 0)
+        gain = -np.diff(costs_of([held, own]).sum(1))[0] / (CORRELATED * ledger.dispersion)
+        log.debug("the block's own lens gains %.1f", gain)
+        if 2 * gain > REFUTED:
+            return own, after
+        after = ledger.add(entry_of(*held))
+        return held, ledger if after.refuted and after.refuted[-1].stamp == entry.stamp else after
 
-    def join(self) -> None:
-        if not self._blocks:
+    def _shares_landmarks(self, block: Segment) -> bool:
+        """Cameras that share landmarks show their mounting without any turn."""
+        return bool(
+            (
+                block.seen.cameras
+                != block.seen.cameras[block.seen.starts[:-1]][block.seen.landmarks]
+            ).any()
+        )
+
+    def _join(self) -> None:
+        """Put one long segment's evidence in place of that of the open blocks."""
+        if not self._open:
             return
-        if self._young == []:
-            held = self.ledger.prior.gaussian
-            self._blocks = [
-                min(block, fitting.fit_through(block.times, block.seen, self.ledger.rig, held, 0)[1], key=lambda b: adjust([b],self.ledger.rig)[1][0].noise)
-                for block in self._blocks
-            ]
-        segments = [*(self._young or []), fitting.joined(self._blocks, self.ledger.rig)]
-        since, rig = segments[0].times[0], self.ledger.rig
-        for _ in range(2):
-            rest = self.ledger.revised([], since)
-            prior = self.ledger.prior
+        rig, young = self.ledger.rig, self._young or []
+        if self._young == [] and self._from_afar:
+            self._open = [self._again(block, rig) for block in self._open]
+        segments = [*young, fitting.joined(self._open, rig)]
+        since = segments[0].times[0]
+        for _ in range(3):
+            rest, prior = self.ledger.revised([], since), self.ledger.prior
             held = (rest.evidence + prior.gaussian).scaled(CORRELATED * rest.dispersion)
-            rig, fits = adjust(segments, rig, held, prior.width, tolerance=JT)
-            segments = [fit.segment for fit in fits]
-            self.ledger = self.ledger.revised([entry_of(each, rig) for each in segments], since)
+            rig, fits = adjust(segments, rig, held, prior.width, fitting.TOLERANCE / 5)
+            segments = [finished(fit, rig) for fit in fits]
+            self.ledger = self.ledger.revised([entry_of(rig, each) for each in segments], since)
             if self.ledger.prior is prior:
                 break
-        log.debug("joined %s", [round(s.noise,2) for s in segments])
-        young = self._young is not None and len(segments) < YOUNG_SEGMENTS
-        self._blocks, self._young = [], segments if young else None
+        for _ in young:
+            self._closed.pop()
+        self._closed.extend(segments)
+        is_young = self._young is not None and len(segments) < YOUNG_SEGMENTS
+        self._open, self._young = [], segments if is_young else None
+
+    @staticmethod
+    def _again(block: Segment, rig: Rig) -> Segment:
+        """One of the first blocks, or a better fit of it now that the lens is known."""
+        starts = block, fitting.fit_through(block.times, block.seen, rig)
+        return min((finished(adjust([x], rig)[1][0], rig) for x in starts), key=lambda x: x.noise)
+
+
+def entry_of(rig: Rig, segment: Segment) -> Entry:
+    return Entry(
+        evidence_of(segment, rig), float(segment.times[-1]), fitting.residual_deg(segment, rig)
+    )
 
 
 def _turns(block: Segment) -> bool:
     return bool(np.hypot(*fitting.turned_deg(block)[:2]) > MIN_TURN_DEG)
-
-
-def entry_of(segment: Segment, rig: Rig) -> Entry:
-    return Entry(evidence_of(segment, rig), float(segment.times[-1]), fitting.residual_deg(segment, rig))

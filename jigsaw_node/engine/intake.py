@@ -11,6 +11,8 @@ from ..model.camera import MAX_SIGNALS, Camera, SizeChoice, with_channels
 
 Frames = np.ndarray | Sequence[np.ndarray | None] | Sequence[float]
 
+Masks = np.ndarray | Sequence[np.ndarray | None] | None
+
 
 def one_for_each_camera(frames: Frames) -> list[np.ndarray | None]:
     """A list of frames stays one; an array, or a list of plain numbers, is a single frame."""
@@ -37,17 +39,36 @@ def describe_cameras(
     return tuple(cameras)
 
 
+def _one_mask_each(mask: Masks, cameras: tuple[Camera, ...]) -> list[np.ndarray | None]:
+    masks = list(mask) if isinstance(mask, list | tuple) else [mask] * len(cameras)
+    if len(masks) != len(cameras):
+        raise InputError(f"{len(masks)} masks were given for {len(cameras)} cameras")
+    for own, camera in zip(masks, cameras, strict=True):
+        if own is not None and np.shape(own)[::-1] != (camera.source_size or (camera.signals,)):
+            raise InputError(
+                f"the mask has shape {np.shape(own)}, but {camera.name} has {camera.describe()}"
+            )
+    return [None if own is None else np.asarray(own) != 0 for own in masks]
+
+
 class Intake:
     """Each camera is a sensor of its own. Arrays too small or too solid to be cameras can only be
     related by their correlations, so together they are one sensor.
 
     Attributes:
         members: The cameras of each sensor.
+        masks: Each camera's boolean image, false where it is to be ignored, or None.
         rows: Each sensor's rows of the map, in the order in which the sensor gets its signals.
     """
 
-    def __init__(self, cameras: tuple[Camera, ...], dims: int, scramble: int | None) -> None:
-        self.cameras = cameras
+    def __init__(
+        self, cameras: tuple[Camera, ...], dims: int, scramble: int | None, mask: Masks = None
+    ) -> None:
+        self.cameras, self.masks = cameras, _one_mask_each(mask, cameras)
+        self._blind = [
+            None if own is None else camera.to_signals(own.astype(np.float32))[:, 0] < 0.5
+            for camera, own in zip(cameras, self.masks, strict=True)
+        ]
         sizes = [camera.signals for camera in cameras]
         if sum(sizes) > MAX_SIGNALS:
             raise InputError(
@@ -66,36 +87,45 @@ class Intake:
         self.rows = [np.concatenate([rows[k] for k in members]) for members in self.members]
         self._kinds: dict[int, tuple[int, bool]] = {}
 
-    def by_camera(self, frames: list[np.ndarray | None]) -> list[np.ndarray | None]:
-        """Each camera's (signals, channels), binned and scrambled."""
+    def check(self, frames: list[np.ndarray | None]) -> None:
+        """Refuse frames of another number, size or kind than the first."""
         if len(frames) != len(self.cameras):
             raise ShapeChangedError(
                 f"the map is of {len(self.cameras)} cameras, but frames came from {len(frames)}"
             )
-        found: list[np.ndarray | None] = []
-        for camera, frame, order in zip(self.cameras, frames, self._orders, strict=True):
-            signals = None if frame is None else camera.to_signals(frame)
-            found.append(
-                signals if signals is None or order is None else np.take(signals, order, 0)
-            )
-        return found
-
-    def by_sensor(self, frames: list[np.ndarray | None]) -> list[np.ndarray | None]:
-        parts = self.by_camera(frames)
-        for k, signals in enumerate(parts):
-            if signals is not None:
-                kind = (signals.shape[1], signals.dtype in (np.uint8, np.bool_))
+        for k, (camera, frame) in enumerate(zip(self.cameras, frames, strict=True)):
+            if frame is not None:
+                if frame.shape[-2::-1] != camera.source_size:
+                    camera.to_signals(frame)
+                kind = (frame.shape[-1], frame.dtype in (np.uint8, np.bool_))
                 if self._kinds.setdefault(k, kind) != kind:
                     raise ShapeChangedError(
-                        f"{self.cameras[k].name} changed to {kind[0]} channels of {signals.dtype}"
+                        f"{camera.name} changed to {kind[0]} channels of {frame.dtype}"
                     )
-        if len(self.members) == len(parts):
-            return parts
+
+    def of_camera(self, camera: int, frame: np.ndarray) -> np.ndarray:
+        """(signals, channels), binned, masked and scrambled."""
+        signals, blind, order = (
+            self.cameras[camera].to_signals(frame),
+            self._blind[camera],
+            self._orders[camera],
+        )
+        if blind is not None:
+            signals = np.where(blind[:, None], signals.dtype.type(0), signals)
+        return signals if order is None else np.take(signals, order, 0)
+
+    def of_sensor(self, sensor: int, frames: list[np.ndarray | None]) -> np.ndarray:
+        """The same for a sensor. Where several cameras make one, those that are absent are NaN."""
+        members = self.members[sensor]
+        if len(members) == 1 and (frame := frames[members[0]]) is not None:
+            return self.of_camera(members[0], frame)
         joined = [
-            np.full(camera.signals, np.nan) if signals is None else signals.mean(1, dtype=float)
-            for camera, signals in zip(self.cameras, parts, strict=True)
+            np.full(self.cameras[k].signals, np.nan)
+            if (frame := frames[k]) is None
+            else self.of_camera(k, frame).mean(1, dtype=float)
+            for k in members
         ]
-        return [np.concatenate(joined)[:, None]]
+        return np.concatenate(joined)[:, None]
 
     def to_map(self, parts: dict[int, np.ndarray]) -> np.ndarray:
         """Rows by sensor as rows of the map, NaN for the sensors that are left out."""

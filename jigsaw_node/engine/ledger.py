@@ -62,6 +62,7 @@ class Ledger:
         scores: The chi-square and the freedom of each entry's disagreement with those before it.
         refuted: The entries that were set aside, and last the one that spoke against them.
         verified_at: The stamp of the last entry that confirmed the calibration.
+        restarts: How often entries were set aside, or taken up again.
     """
 
     guess: Rig
@@ -72,6 +73,7 @@ class Ledger:
     scores: tuple[tuple[float, float], ...] = ()
     refuted: tuple[Entry, ...] = ()
     verified_at: float | None = None
+    restarts: int = 0
 
     @cached_property
     def dispersion(self) -> float:
@@ -88,7 +90,11 @@ class Ledger:
 
     @cached_property
     def rig(self) -> Rig:
-        return replace(self.guess, parameters=self.posterior.parameters) if self.entries else self.guess
+        return (
+            replace(self.guess, parameters=self.posterior.parameters)
+            if self.entries
+            else self.guess
+        )
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
@@ -96,7 +102,7 @@ class Ledger:
 
     @property
     def residual_deg(self) -> float:
-        return float(np.median([entry.residual_deg for entry in self.entries] or 0))
+        return float(np.median([x.residual_deg for x in self.entries if x.stamp is not None] or 0))
 
     @property
     def bias_deg(self) -> float:
@@ -120,22 +126,30 @@ class Ledger:
         entries = (*self.entries, entry)
         if self.refuted and self._was_a_stray(entry):
             log.info("the footage agrees with the earlier calibration again")
-            return replace(self, entries=self.refuted[:-1] + self.entries, refuted=()).add(entry)
+            return replace(
+                self,
+                entries=self.refuted[:-1] + self.entries,
+                refuted=(),
+                restarts=self.restarts + 1,
+            ).add(entry)
         splits = [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
         against = [split.chi_square if self._refutes(split) else 0 for split in splits]
-        log.debug("  %s", [(round(s.chi_square,1), round(s.freedom,1), round(self.sensitivity.error_deg(s.newer),2)) for s in splits][-3:])
         if any(against):
             # The change may lie anywhere within the first entry that shows it.
             first = int(np.argmax(against)) + 1
             log.info("the footage up to %.1f s refutes the calibration", entries[first].stamp)
             guess = replace(self.rig, parameters=splits[first - 1].newer.parameters)
             kept = entries[first + 1 :], self.scores, entries[: first + 1]
-            return Ledger(guess, self.prior, self.probes, Standing.REFUTED, *kept)
+            return Ledger(
+                guess, self.prior, self.probes, Standing.REFUTED, *kept, restarts=self.restarts + 1
+            )
         scores = self.scores
         if splits:
             scores = (*scores, (splits[-1].chi_square * self.dispersion, splits[-1].freedom))
         grown = replace(self, entries=entries, scores=scores[-MAX_SCORES:]).widened()
-        unseen = [self.verified_at is None or (e.stamp or 0) > self.verified_at for e in entries[1:]]
+        unseen = [
+            self.verified_at is None or (e.stamp or 0) > self.verified_at for e in entries[1:]
+        ]
         confirming = any(new and grown._confirms(s) for s, new in zip(splits, unseen, strict=True))
         if confirming and grown.error_deg < grown.tolerable_deg:
             grown = replace(grown, standing=Standing.CONFIRMED, refuted=(), verified_at=entry.stamp)
@@ -175,11 +189,16 @@ class Ledger:
     def _was_a_stray(self, entry: Entry) -> bool:
         """Whether the footage since a refutation sides with what was refuted."""
         since = (*self.entries, entry)
-        old, dissent = self._compare(self.refuted[:-1], since), self._compare(self.refuted[-1:], since)
+        old, dissent = (
+            self._compare(self.refuted[:-1], since),
+            self._compare(self.refuted[-1:], since),
+        )
         return not self._refutes(old) and dissent.chi_square > old.chi_square + REFUTED / 4
 
     def _folded(self) -> "Ledger":
         if len(self.entries) <= MAX_ENTRIES:
             return self
         one, other, *rest = self.entries
-        return replace(self, entries=(other._replace(evidence=one.evidence + other.evidence), *rest))
+        return replace(
+            self, entries=(other._replace(evidence=one.evidence + other.evidence), *rest)
+        )

@@ -6,15 +6,15 @@ from scipy.spatial import KDTree
 from ..errors import InputError
 from ..layout.history import Window
 from ..layout.motors import pair_commands, place_command
-from ..pixel_map import PixelMap
+from ..model.signal_map import SignalMap
 from .intake import Intake
 
 
-class Head:
+class MotorMap:
     """Commands are tied to signals, not to places, so they follow the map wherever it goes."""
 
-    def __init__(self, intake: Intake, fovea: int, earlier: PixelMap | None) -> None:
-        self._rows = intake.rows
+    def __init__(self, intake: Intake, fovea: int, earlier: SignalMap | None) -> None:
+        self._rows, self.version = intake.rows, object()
         found = [
             (k, int(at[0]))
             for k, rows in enumerate(intake.rows)
@@ -39,6 +39,7 @@ class Head:
 
     def learn(self, windows: list[Window | None]) -> None:
         """Pair anew each command that the windows hold often enough. The rest keep their dyads."""
+        self.version = object()
         own, best = windows[self._sensor], dict[int, float]()
         for rows, window in zip(self._rows, windows, strict=True):
             if own is not None and window is not None:

@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from .. import advice
 from ..layout.history import History
 from ..layout.paper import PaperEmbedding
 from ..layout.quality import SOUND
-from .estimate import Estimate
-from .sensor import BLOCK, MIN_FRAMES
+from .estimate import Cause, Estimate
+from .unordered import BLOCK, MIN_FRAMES
 
 # Blocks between verdicts on the map.
 JUDGED_EVERY = 4
 
 
 class PaperSensor:
-    """Has the methods of `Sensor`."""
+    """Has the methods of `UnorderedSensor`."""
 
-    since = 0
+    since, tracked = 0, None
 
     def __init__(
         self,
@@ -34,8 +33,8 @@ class PaperSensor:
                 start.positions,
                 positions * np.nanstd(start.positions),
             )
-        self._sheet, self._folded = PaperEmbedding(positions, half_life, rng), 0
-        self.estimate = start or Estimate("learning", positions, *advice.learning(0, False))
+        self._embedding, self._folded = PaperEmbedding(positions, half_life, rng), 0
+        self.estimate = start or Estimate("learning", positions, Cause.LEARNING)
 
     def due(self) -> bool:
         return self.history.count >= self._folded + BLOCK
@@ -44,11 +43,13 @@ class PaperSensor:
         while self.due() or (final and self.history.count >= self._folded + MIN_FRAMES):
             start = max(self._folded, self.history.count - self.history.length)
             self._folded = min(start + BLOCK, self.history.count)
-            self._sheet.step(self.history.window(start, self._folded))
+            self._embedding.step(self.history.window(start, self._folded))
         if self._folded and (final or self._folded // BLOCK % JUDGED_EVERY == 0):
-            score, lively = self._sheet.judge(self.history.window())
-            positions = np.where(lively[:, None], self._sheet.positions, np.float32(np.nan))
+            score, lively = self._embedding.judge(self.history.window())
+            positions = np.where(lively[:, None], self._embedding.positions, np.float32(np.nan))
             if score > SOUND:
-                self.estimate = Estimate("mapped", positions, *advice.mapped(False))
+                self.estimate = Estimate("mapped", positions, Cause.NOTHING, 1)
             else:
-                self.estimate = Estimate("learning", positions, *advice.learning(score, False))
+                self.estimate = Estimate(
+                    "learning", positions, Cause.LEARNING, 0.45 * score / SOUND
+                )

@@ -1,109 +1,128 @@
-"""When each process runs for one sensor, and which frames it may trust."""
+"""One sensor's two ways in: its pixels are in order, or its layout must be learned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..layout.change_detector import ChangeDetector
-from ..layout.history import History, Window
-from ..layout.samples import gather
-from .estimate import Estimate
-from .solver import EARNEST_FRAMES, Solver
+from ..layout.history import MAX_FRAMES, MIN_FRAMES, History, Window
+from ..tracking.tracker import Swerve
+from .estimate import Cause, Estimate
+from .gate import Gate
+from .ordered import OrderedCamera
+from .paper_sensor import PaperSensor
+from .tracked import TrackedCamera
+from .unordered import UnorderedSensor
 
-BLOCK = 64
-MIN_FRAMES = 16
-# Solves come as the evidence doubles, but a person waving a camera waits no longer than PATIENCE.
-FIRST_SOLVE, PATIENCE = 128, 384
-# Once calibrated, solves are this far apart, and quick audits stand in for them.
-MAX_REST = 16_384
-AUDIT_EVERY, AUDIT_FRAMES = 384, 94
-# So few suspects are not worth the history of the rest: they wait until it has moved on.
-FEW = 0.002
+
+@dataclass(frozen=True)
+class Settings:
+    """As `Calibrator` takes them. `in_rig` says that there are other sensors."""
+
+    dims: int
+    half_life: float | None
+    paper: bool
+    in_rig: bool
 
 
 class Sensor:
-    """Learns from a history that someone else fills.
+    """One thread calls `take`, and perhaps another the rest.
 
     Attributes:
-        since: The first frame that still says how things are.
+        ordered: What tests the grid, if the signals come as images and may be in order.
+        remembers: Whether frames go into the history even while the grid holds.
     """
 
     def __init__(
         self,
-        history: History,
-        dims: int,
-        half_life: float,
+        first: np.ndarray,
+        ordered: OrderedCamera | None,
         start: Estimate | None,
+        settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self.history, self._half_life = history, half_life
-        self._solver = Solver(history, dims, half_life, start, rng)
-        self._watch: ChangeDetector | None = None
-        self.since = self._folded = self._audited = self._finished = 0
-        self._next_solve = FIRST_SOLVE
+        self.ordered, self.remembers, self._settings, self._rng = ordered, False, settings, rng
+        self._history = History(first, max(int(4 * (settings.half_life or MAX_FRAMES)), MIN_FRAMES))
+        self._stamps = np.zeros(self._history.slots)
+        self._gate = Gate(len(first), self._history.dense, rng)
+        self._last_in_order: Estimate | None = None
+        self._oldest_in_use: int | None = None
+        self._learner = self._new_learner(start)
+
+    @property
+    def in_order(self) -> bool:
+        return self.ordered is not None and self.ordered.estimate is not None
 
     @property
     def estimate(self) -> Estimate:
-        return self._solver.estimate
+        if self.ordered and (estimate := self.ordered.estimate):
+            return estimate
+        if self._last_in_order is not None:  # The grid has just failed, and `work` is yet to hear.
+            return replace(self._last_in_order, state="learning", cause=Cause.LEARNING, progress=0)
+        return self._learner.estimate
+
+    @property
+    def tracked(self) -> TrackedCamera | None:
+        if self.estimate.state != "mapped":
+            return None
+        return self.ordered.tracked if self.ordered and self.in_order else self._learner.tracked
+
+    def take(
+        self,
+        frame: np.ndarray | None,
+        signals: Callable[[], np.ndarray],
+        stamp: float,
+        tick: int,
+        command: int | None,
+        swerve: Swerve | None,
+    ) -> bool:
+        """Returns whether the frame showed something new. `signals` gives it binned and scrambled."""
+        changed = False
+        if self.ordered and frame is not None:
+            changed = self.ordered.take(frame, stamp, tick, swerve)
+            self._last_in_order = self.ordered.estimate or self._last_in_order
+        if self.in_order and not self.remembers:
+            return changed
+        history, values = self._history, signals()
+        self._gate.follow(self._learner.estimate.partners)
+        changed = self._gate.admits(values)
+        # A slow solve keeps the slots that it reads. The frames that would overwrite them are lost.
+        room = (
+            self._oldest_in_use is None or history.count < self._oldest_in_use + history.slots - 1
+        )
+        if room and (changed or command is not None):
+            self._stamps[history.count % history.slots] = stamp
+            history.add(values, tick, command)
+        return changed and history.count > 1
 
     def due(self) -> bool:
-        count = self.history.count
-        return count >= self._next_solve or (
-            self._watch is not None and count >= self._folded + BLOCK
+        return not self.in_order and (self._last_in_order is not None or self._learner.due())
+
+    def work(self, final: bool) -> None:
+        if self.in_order or not (final or self.due()):
+            return
+        if (grid := self._last_in_order) is not None:
+            self._learner = self._new_learner(
+                replace(grid, state="learning", cause=Cause.CHECKING, progress=0)
+            )
+            self._last_in_order = None
+        self._learner.work(final)
+
+    def hold(self, reading: bool) -> None:
+        """Say that the history is about to be read from another thread, or no longer is."""
+        self._oldest_in_use = (
+            max(self._history.count - self._history.length, 0) if reading else None
         )
 
-    def work(self, final: bool = False) -> None:
-        """Do what is due, or if `final`, all that the frames so far allow."""
-        count = self.history.count
-        while self._watch is not None and count >= self._folded + BLOCK:
-            self._fold(self._watch)
-        if count >= self._next_solve or (final and count > self._finished):
-            self._solve(self.history.window(self.since, count), final)
-            self._finished = count if final else self._finished
-        elif self._watch is not None and self.estimate.state == "calibrated":
-            self._audit(self.history.window(self._audited, count))
+    def window(self) -> Window:
+        """The frames that say how things are now."""
+        return self._history.window(self._learner.since)
 
-    def _fold(self, watch: ChangeDetector) -> None:
-        """Process 1, on the next block. If the solver has fallen far behind, it skips ahead."""
-        assert self._solver.belief is not None
-        sheet, history = self._solver.belief.sheet, self.history
-        start = max(self._folded, history.count - history.length // 2)
-        self._folded = start + BLOCK
-        block = gather(history.window(start, self._folded), sheet.signals, sheet.recipe)
-        suspect = watch.fold(block, 0.5 ** (BLOCK / self._half_life)) & sheet.placed
-        # On a small array one long touch, or one blink, looks the same as a changed wire.
-        if history.dense and suspect.any():
-            if self._solver.withdraw(suspect) > FEW:
-                self._start_again(self._folded)
-            self._next_solve = min(self._next_solve, self._folded + history.length)
-
-    def _audit(self, unseen: Window) -> None:
-        """Audits end on whole multiples of their period, so a rig's cameras share frames."""
-        ticks = unseen.ticks
-        window = unseen.part(ticks < ticks.max(initial=0) // AUDIT_EVERY * AUDIT_EVERY)
-        if len(window) >= AUDIT_FRAMES:
-            window = window.part(slice(-AUDIT_FRAMES, None))
-            self._audited = int(window.numbers[-1]) + 1
-            if not self._solver.audit(window):
-                self._start_again(int(window.numbers[0]))
-
-    def _start_again(self, frame: int) -> None:
-        self.since, self._next_solve, self._watch = frame, frame + FIRST_SOLVE, None
-
-    def _solve(self, window: Window, final: bool) -> None:
-        if len(window) < MIN_FRAMES:
-            return
-        solver, length = self._solver, self.history.length
-        count = self._folded = self._audited = int(window.numbers[-1]) + 1
-        seen = count - self.since
-        growing = seen < 2 * length
-        doubted = solver.doubted
-        solver.solve(window, growing, self._watch is None, final)
-        if solver.doubted and not doubted:
-            return self._start_again(count)
-        sound = solver.belief if solver.belief and solver.belief.sound else None
-        rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
-        if solver.estimate.state == "calibrated" and seen >= EARNEST_FRAMES:
-            rest = MAX_REST
-        elif sound and not growing:
-            rest = max(rest, length)
-        self._next_solve = count + rest
-        self._watch = ChangeDetector(sound.sheet.dyads) if sound else None
+    def _new_learner(self, start: Estimate | None) -> UnorderedSensor | PaperSensor:
+        history, settings = self._history, self._settings
+        half_life = settings.half_life or history.length
+        if settings.paper:
+            return PaperSensor(history, settings.dims, half_life, start, self._rng)
+        return UnorderedSensor(
+            history, self._stamps, settings.dims, half_life, start, settings.in_rig, self._rng
+        )

@@ -1,19 +1,19 @@
 """Setting out from something: a layout that the user believes, or a map learned earlier."""
 
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from .. import advice
+from ..bundle.hand_eye import Gyroscope
 from ..errors import InputError, ShapeChangedError
 from ..model.camera import Camera, SizeChoice
+from ..model.signal_map import SignalMap
 from ..numerics.alignment import project
-from ..pixel_map import PixelMap
-from .estimate import Estimate
+from .calibration import Calibration, CameraRays
+from .estimate import Cause, Estimate
 from .intake import Intake
 
-Start = Literal["grid"] | np.ndarray | PixelMap | None
+Start = Literal["grid", "nothing"] | np.ndarray | SignalMap | None
 
 
 def believed_layout(start: Start, cameras: tuple[Camera, ...], dims: int) -> np.ndarray | None:
@@ -24,7 +24,7 @@ def believed_layout(start: Start, cameras: tuple[Camera, ...], dims: int) -> np.
         if start != "grid" or dims != 2:
             raise InputError("start from a layout, or from the grid of a map with 2 dimensions")
         return np.vstack([camera.source_pixels() for camera in cameras]).astype(np.float32)
-    layout = np.array(start.positions if isinstance(start, PixelMap) else start, float)
+    layout = np.array(start.positions if isinstance(start, SignalMap) else start, float)
     wanted = (sum(camera.signals for camera in cameras), dims)
     if layout.shape != wanted:
         raise InputError(
@@ -37,7 +37,7 @@ def believed_layout(start: Start, cameras: tuple[Camera, ...], dims: int) -> np.
 
 
 def check_resumable(
-    earlier: PixelMap, frames: list[np.ndarray | None], size: SizeChoice, dims: int
+    earlier: SignalMap, frames: list[np.ndarray | None], size: SizeChoice, dims: int
 ) -> tuple[Camera, ...]:
     """The cameras of `earlier`, if these frames and settings would give a map of the same shape."""
     if len(frames) != len(earlier.cameras) or earlier.positions.shape[1] != dims:
@@ -51,7 +51,7 @@ def check_resumable(
 
 
 def first_estimates(
-    intake: Intake, earlier: PixelMap | None, believed: np.ndarray | None
+    intake: Intake, earlier: SignalMap | None, believed: np.ndarray | None
 ) -> list[Estimate | None]:
     """What each sensor sets out from. A map that was learned counts for more than a belief."""
     estimates: list[Estimate | None] = []
@@ -59,10 +59,39 @@ def first_estimates(
         if earlier is not None and earlier.state != "learning" and earlier.valid[rows].any():
             rays = None if earlier.rays is None else earlier.rays[rows]
             positions = earlier.positions[rows] if rays is None else project(rays)
-            start = Estimate(earlier.state, positions, *advice.resumed(earlier.state))
-            estimates.append(replace(start, rays=rays, error_deg=earlier.error_deg))
+            doubt = None if earlier.doubt is None else earlier.doubt[rows]
+            progress = 0.5 if rays is None else 1
+            estimates.append(Estimate("mapped", positions, Cause.RESUMED, progress, doubt))
         elif believed is not None and np.isfinite(believed[rows]).any():
-            estimates.append(Estimate("learning", believed[rows], *advice.CHECKING))
+            estimates.append(Estimate("learning", believed[rows], Cause.CHECKING))
         else:
             estimates.append(None)
     return estimates
+
+
+def first_calibration(intake: Intake, earlier: SignalMap | None) -> Calibration:
+    """The rays of an `earlier` map, as far as it has any."""
+    if earlier is None or earlier.rays is None or earlier.error_deg is None:
+        return Calibration([None] * len(intake.rows))
+    errors, cameras = earlier.ray_errors_deg, []
+    errors = (
+        np.where(earlier.valid, np.float32(earlier.error_deg), np.nan) if errors is None else errors
+    )
+    for k, rows in enumerate(intake.rows):
+        sigmas = None
+        if earlier.lens_sigmas is not None and earlier.lens_intrinsics is not None:
+            sigmas = earlier.lens_sigmas[k] / earlier.lens_intrinsics[k, [0, 1, 0, 1]]
+        readout_s = np.nan if earlier.readouts_s is None else float(earlier.readouts_s[k])
+        cameras.append(
+            CameraRays(earlier.rays[rows], errors[rows], sigmas, readout_s)
+            if earlier.valid[rows].any()
+            else None
+        )
+    positions, sigmas, gyroscope = earlier.camera_positions, earlier.camera_position_sigmas, None
+    length = 1.0 if positions is None else np.linalg.norm(positions[1] - positions[0])
+    if earlier.imu_rotation is not None and earlier.imu_bias is not None:
+        gyroscope = Gyroscope(
+            earlier.imu_rotation, earlier.imu_delay_s or 0.0, earlier.imu_bias, 0.0
+        )
+    scaled = (None if x is None else x / length for x in (positions, sigmas))
+    return Calibration(cameras, all(cameras), *scaled, earlier.camera_delays_s, gyroscope)

@@ -5,6 +5,7 @@ If the pixels are in order, those dyads are far stronger than ones to a pixel fa
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ..numerics.kernels import kernel
@@ -16,6 +17,8 @@ IN_ORDER = 0.5
 # Shares of the usual variance. Under the first a pixel is dead or masked; over the second, it has
 # seen too much for noise to explain a weak dyad.
 FAINT, LIVELY = 0.004, 0.25
+# A stray's strongest dyad is this many times weaker than those around it.
+STRAY = 5.0
 # With more strays than this share, or more seams than a rig in one frame has, the order is wrong.
 MAX_STRAYS, MAX_SEAMS = 0.02, 3
 
@@ -24,12 +27,13 @@ MAX_STRAYS, MAX_SEAMS = 0.02, 3
 class GridVerdict:
     """Attributes:
     ordered: Whether the grid is right, or None if the latest frames cannot tell.
-    dead, strays: (height, width) pixels that never change, and ones unlike all their neighbours.
+    constant: (height, width) pixels that have never changed.
+    strays: Those that are unlike all their neighbours: dead, or wired elsewhere.
     tiles: (columns, rows) of the pictures that seams divide the frame into.
     """
 
     ordered: bool | None
-    dead: np.ndarray
+    constant: np.ndarray
     strays: np.ndarray
     tiles: tuple[int, int] = (1, 1)
 
@@ -42,6 +46,7 @@ class GridTest:
         self._origin: np.ndarray | None = None
         self._most = np.zeros(shape, np.float32)
         self._strays = np.zeros(shape, bool)
+        self._seams = [np.zeros(side - 1, bool) for side in shape[::-1]]
 
     def add(self, frame: np.ndarray) -> None:
         """Take a frame's brightness. Values that are not finite count as unchanged."""
@@ -57,31 +62,39 @@ class GridTest:
         _correlations(self._sums, np.float32(1 / self._weight), variance, b)
         self._sums *= DECAY
         self._weight *= DECAY
-        self._most = np.maximum(0.9 * self._most, variance)
+        self._most = np.maximum(self._most, variance)
         usual = float(np.percentile(self._most[::7, ::7], 75))
-        dead, lively = self._most <= FAINT * usual, variance > LIVELY * usual
+        constant, lively = self._most <= FAINT * usual, variance > LIVELY * usual
         some = lively[::7, ::7]
         if some.mean() < 0.1 or (far := float(np.median(b[2, ::7, ::7][some]))) < 0.05:
-            return GridVerdict(None, dead, self._strays)
+            return GridVerdict(None, constant, self._strays)
         nearest = np.minimum(b[0], b[1])
         nearest[:, 1:] = np.minimum(nearest[:, 1:], b[0, :, :-1])
         nearest[1:] = np.minimum(nearest[1:], b[1, :-1])
-        # A scrambled pixel has four tries at a lucky neighbour, so a verdict on it takes frames.
-        self._strays = np.where(lively, nearest > IN_ORDER * far, self._strays)
-        across, down = _seams(b[0], lively, far), _seams(b[1].T, lively.T, far)
+        around = cv2.medianBlur(nearest, 5)
+        told = cv2.medianBlur(lively.view(np.uint8), 5) > 0
+        astray = nearest > np.maximum(STRAY * around, IN_ORDER * far / 2)
+        self._strays = np.where(
+            told, astray | (self._strays & (nearest > 2 * around)), self._strays
+        )
+        # An edge in the scene can pass for a seam, but not twice.
+        seams, self._seams = self._seams, [_seams(b[0], lively, far), _seams(b[1].T, lively.T, far)]
+        across, down = (
+            int(np.sum(then & now)) for then, now in zip(seams, self._seams, strict=True)
+        )
         near = max(float(np.median(own[::7, ::7][some])) for own in b[:2])
         ordered = near < IN_ORDER * far and max(across, down) <= MAX_SEAMS
         ordered &= self._strays.mean() < MAX_STRAYS
-        return GridVerdict(bool(ordered), dead, self._strays, (across + 1, down + 1))
+        return GridVerdict(bool(ordered), constant, self._strays, (across + 1, down + 1))
 
 
-def _seams(b: np.ndarray, lively: np.ndarray, far: float) -> int:
-    """How many columns are strangers to the next, all the way down."""
+def _seams(b: np.ndarray, lively: np.ndarray, far: float) -> np.ndarray:
+    """Which columns are strangers to the next, all the way down."""
     both = lively[::4, 1:] & lively[::4, :-1]
     count = both.sum(0)
     weak = (both & (b[::4, :-1] > IN_ORDER * far / 2)).sum(0) / np.maximum(count, 1)
     beside = np.maximum(np.roll(weak, 1), np.roll(weak, -1))
-    return int(np.count_nonzero((weak > beside + 0.5) & (count > len(both) / 4)))
+    return (weak > beside + 0.5) & (count > len(both) / 4)
 
 
 @kernel
@@ -114,8 +127,12 @@ def _correlations(sums: np.ndarray, share: float, variance: np.ndarray, b: np.nd
             variance[y, x] = max(sums[1, y, x] * share - (sums[0, y, x] * share) ** 2, 0)
     for y in range(height):
         for x in range(width):
-            for k, (j, i) in enumerate(((y, x + 1), (y + 1, x), ((y + height // 2) % height, width - 1 - x))):
+            for k, (j, i) in enumerate(
+                ((y, x + 1), (y + 1, x), ((y + height // 2) % height, width - 1 - x))
+            ):
                 b[k, y, x] = 1
                 if j < height and i < width:
                     covariance = (sums[2 + k, y, x] - sums[0, y, x] * sums[0, j, i] * share) * share
-                    b[k, y, x] -= covariance / np.sqrt(variance[y, x] * variance[j, i] + np.float32(1e-30))
+                    b[k, y, x] -= covariance / np.sqrt(
+                        variance[y, x] * variance[j, i] + np.float32(1e-30)
+                    )

@@ -46,17 +46,22 @@ def carried(flow: np.ndarray, points: np.ndarray, height: int, width: int) -> np
 
 
 def turn_flows(
-    before: np.ndarray, after: np.ndarray, extent: np.ndarray, spread: float
+    before: np.ndarray, after: np.ndarray, extent: np.ndarray, inverse_focal: float
 ) -> np.ndarray:
     """For each of (pairs, n, 2) places, NaN if unseen, the flow of the turn that fits them best.
 
-    The image reaches `extent` (x, y) radii from its centre, and a radius spans `spread` radians.
+    The image reaches `extent` (x, y) radii from its centre, and a radius spans `inverse_focal` radians.
     """
-    one, other = (np.nan_to_num(from_equidistant(places * spread)) for places in (before, after))
+    one, other = (
+        np.nan_to_num(from_equidistant(places * inverse_focal)) for places in (before, after)
+    )
     left, _, right = np.linalg.svd(one.swapaxes(1, 2) @ other)
     nodes = (pixel_grid((9, 9)).reshape(-1, 2) / 4 - 1) * extent
     x, y = nodes.T
-    moves = to_equidistant(from_equidistant(nodes * spread) @ left @ right) / spread - nodes
+    moves = (
+        to_equidistant(from_equidistant(nodes * inverse_focal) @ left @ right) / inverse_focal
+        - nodes
+    )
     flows = np.linalg.pinv(np.polynomial.polynomial.polyvander2d(x, y, [TERMS - 1] * 2)) @ moves
     return np.ascontiguousarray(flows.swapaxes(1, 2)).reshape(-1, *STILL.shape)
 
@@ -66,12 +71,12 @@ def fit_flow(
     before: np.ndarray, after: np.ndarray, start: np.ndarray, expected: np.ndarray, noise: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit after - before robustly, where both (n, 2) float64 are known. Where no point says
-    otherwise it is the flow `start`. Returns the flow, and each point's miss or NaN."""
+    otherwise it is the flow `start`. Returns the flow, and each point's residual or NaN."""
     degree = len(expected) - 1
     terms = (degree + 1) * (degree + 2) // 2
     # Each term of the polynomial at each point, then the point's move along x and y.
     columns, prior = np.zeros((terms + 2, len(before))), np.empty(terms)
-    weight, miss = np.empty(len(before)), np.empty(len(before))
+    weight, residual = np.empty(len(before)), np.empty(len(before))
     system, weighed = np.empty((terms, terms + 2)), np.empty(len(before))
     _tabulate(before, after, start, degree, columns)
     for n in range(len(before)):
@@ -81,14 +86,14 @@ def fit_flow(
         prior[term] = expected[sum(_powers(term))] ** -2
     for _ in range(REWEIGHINGS):
         _solve(columns, weight, prior, scale, weighed, system)
-        scale = _reweigh(columns, system, noise, weighed, miss, weight)
+        scale = _reweigh(columns, system, noise, weighed, residual, weight)
     for term in range(terms):
         i, j = _powers(term)
         flow[0, i, j] += system[term, terms]
         flow[1, i, j] += system[term, terms + 1]
-    for n in range(len(miss)):
-        miss[n] = miss[n] if columns[0, n] else np.nan
-    return flow, miss
+    for n in range(len(residual)):
+        residual[n] = residual[n] if columns[0, n] else np.nan
+    return flow, residual
 
 
 @helper
@@ -159,26 +164,26 @@ def _reweigh(
     system: np.ndarray,
     noise: float,
     left: np.ndarray,
-    miss: np.ndarray,
+    residual: np.ndarray,
     weight: np.ndarray,
 ) -> float:
-    """Write each point's `miss` and `weight`. Returns the misses' geometric mean."""
+    """Write each point's `residual` and `weight`. Returns the residuals' geometric mean."""
     terms = len(system)
     for axis in range(terms, terms + 2):
-        for n in range(len(miss)):
+        for n in range(len(residual)):
             left[n] = columns[axis, n]
         for term in range(terms):
-            for n in range(len(miss)):
+            for n in range(len(residual)):
                 left[n] -= system[term, axis] * columns[term, n]
-        for n in range(len(miss)):
-            miss[n] = left[n] if axis == terms else np.sqrt(miss[n] ** 2 + left[n] ** 2)
+        for n in range(len(residual)):
+            residual[n] = left[n] if axis == terms else np.sqrt(residual[n] ** 2 + left[n] ** 2)
     logs = count = 0.0
-    for first in range(0, len(miss), 16):  # One logarithm serves many points.
+    for first in range(0, len(residual), 16):  # One logarithm serves many points.
         product = 1.0
-        for n in range(first, min(first + 16, len(miss))):
-            product, count = product * (1 + miss[n] / noise), count + columns[0, n]
+        for n in range(first, min(first + 16, len(residual))):
+            product, count = product * (1 + residual[n] / noise), count + columns[0, n]
         logs += np.log(product)
     scale = noise * np.exp(logs / max(count, 1))
-    for n in range(len(miss)):
-        weight[n] = columns[0, n] / (1 + (miss[n] / (2 * scale)) ** 2) ** 2
+    for n in range(len(residual)):
+        weight[n] = columns[0, n] / (1 + (residual[n] / (2 * scale)) ** 2) ** 2
     return scale

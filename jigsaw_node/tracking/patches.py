@@ -122,7 +122,9 @@ def align(
                 break
         if correlation > MIN_CORRELATION and moved < 0.2:
             for axis in range(2):
-                found[n, axis] = warp[axis, 2] + warp[axis, 0] * anchor[0, 2] + warp[axis, 1] * anchor[1, 2]
+                found[n, axis] = (
+                    warp[axis, 2] + warp[axis, 0] * anchor[0, 2] + warp[axis, 1] * anchor[1, 2]
+                )
                 for k in range(3):
                     last[axis, k] = warp[axis, k]
             for k, (i, j) in enumerate(((0, 0), (0, 1), (1, 1))):

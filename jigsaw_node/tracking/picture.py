@@ -26,12 +26,14 @@ def brightness(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         grey = frame[..., 0]
     else:
         grey = frame[..., :3].mean(2, dtype=np.float32)
-    return grey if grey.shape[::-1] == size else cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return (
+        grey if grey.shape[::-1] == size else cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    )
 
 
 class Developer:
     """Stretches deep frames over eight bits, and takes out a sensor's fixed pattern, which would
-    hold every track back. Feed it only frames in which the picture moves.
+    hold every track back.
 
     Attributes:
         pattern: The image that is subtracted, if there is one.
@@ -42,7 +44,7 @@ class Developer:
         self._latest, self._earlier = np.zeros((2, 1, 1), np.float32)
         self._count = self._stretches = 0
 
-    def develop(self, grey: np.ndarray) -> np.ndarray:
+    def develop(self, grey: np.ndarray, moving: bool) -> np.ndarray:
         low, high, is_deep = 0.0, 255.0, grey.dtype != np.uint8
         if is_deep:
             some = grey[:: max(len(grey) // 48, 1), :: max(len(grey) // 48, 1)]
@@ -50,9 +52,9 @@ class Developer:
             low, high = np.percentile(some, [0.5, 99.5]).tolist() if len(some) else (0, 1)
             low, high = low - (high - low) / 8, high + (high - low) / 8 + 1e-30
             grey = np.nan_to_num(grey - low).clip(0, high - low)
-        if self._count % PATTERN_EVERY == 0:
+        if moving and self._count % PATTERN_EVERY == 0:
             self._learn(grey, self._count // PATTERN_EVERY + 1)
-        self._count += 1
+        self._count += moving
         if self.pattern is None and not is_deep:
             return grey
         grey = grey if self.pattern is None else np.maximum(grey - self.pattern, 0)

@@ -1,5 +1,6 @@
 """Follow corners from frame to frame."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -16,9 +17,13 @@ CORNERS, PIXELS_A_CORNER = 300, 80
 SEARCH_PIXELS, TOP_PIXELS = 130_000, 2500
 # Frames for which a corner may fail to match, as in a blur, before it is given up.
 PATIENCE = 3
+# One corner in this many is followed from the top of the pyramid.
 SCOUT_EVERY = 4
 # More corners are sought once this share has been lost.
 REPLENISH = 0.15
+
+# For (n, 2) points, how much farther each will move in this frame than it did in the last.
+Swerve = Callable[[np.ndarray], np.ndarray]
 
 
 class Corners(NamedTuple):
@@ -39,9 +44,9 @@ class Tracker:
     def __init__(self, inside: np.ndarray, corners: int = CORNERS) -> None:
         count = max(min(corners, inside.size // PIXELS_A_CORNER), 1)
         self._centre, self._radius = image_frame(inside.shape)
-        self._pitch = float(np.clip(self._radius / 280, 0.7, 2))
-        self._levels = max(int(np.ceil(np.log(inside.size / TOP_PIXELS) / np.log(4))), 1) + 1
-        self._search = max(int(np.ceil(np.log(inside.size / SEARCH_PIXELS) / np.log(4))), 0)
+        self._pitch = _pitch(inside.shape)
+        self._levels = max(_halvings(inside.size, TOP_PIXELS), 1) + 1
+        self._search = _halvings(inside.size, SEARCH_PIXELS)
         self._patches, self._ids = Patches.empty(count), np.arange(count)
         self._places, self._velocities = np.full((count, 2), np.nan), np.zeros((count, 2))
         self._failures, self._ages = np.zeros((2, count), int)
@@ -57,16 +62,13 @@ class Tracker:
         square = np.ones((side, side), np.uint8)
         self._core = cv2.erode(self._inside[self._search], square, borderValue=0)
 
-    def track(self, frame: np.ndarray) -> Corners:
-        """The corners in the next uint8 frame."""
-        # This blur also cancels a Bayer mosaic.
-        images = [cv2.GaussianBlur(frame, (3, 3), 0)]
-        while len(images) < self._levels:
-            images.append(cv2.pyrDown(images[-1]))
+    def track(self, frame: np.ndarray, swerve: Swerve | None = None) -> Corners:
+        """The corners in the next uint8 frame. `swerve` is what a gyroscope foretells."""
+        images = _pyramid(frame, self._levels)
         before, self._pyramid = self._pyramid, list(map(packed, images, self._inside))
         found = np.full((len(self._ids), 5), np.nan, np.float32)
         if before:
-            self._advance(before, found)
+            self._advance(before, swerve, found)
         self._since_search += 1
         alive = np.count_nonzero(np.isfinite(self._places[:, 0]))
         wanted = self._plenty if self._since_search < 8 else len(self._ids)
@@ -77,11 +79,12 @@ class Tracker:
             self._failures[fresh] = 0
         return Corners(self._ids, found)
 
-    def _advance(self, before: list[np.ndarray], found: np.ndarray) -> None:
+    def _advance(self, before: list[np.ndarray], swerve: Swerve | None, found: np.ndarray) -> None:
         """A few corners climb the whole pyramid, to tell how the motion has changed. The rest
         need not, and a coarse level would take many to the wrong repeat of a pattern."""
         places, image, rows = self._places, self._pyramid[0], np.arange(len(self._ids))
         coasting, scout = places + self._velocities, rows % SCOUT_EVERY == 0
+        coasting += 0 if swerve is None else np.nan_to_num(swerve(places))
         scouted = self._follow(before, _only(coasting, scout), self._levels)
         change, misses = self._fit(coasting[scout], scouted[scout])
         expected = carried(change, coasting, *image.shape)
@@ -127,6 +130,45 @@ class Tracker:
         self._ids = self._ids.copy()
         self._ids[rows] += len(self._ids)
         self._plenty, self._since_search = len(self._ids) - len(free) + len(rows), 0
+
+
+def match(
+    one: np.ndarray, other: np.ndarray, points: np.ndarray, guesses: np.ndarray, shapes: np.ndarray
+) -> np.ndarray:
+    """Find the (n, 2) `points` of one uint8 picture in another camera's, near their `guesses`,
+    where (n, 2, 2) `shapes` say how the view differs. Returns (n, 5) points as in `Corners`."""
+    levels = max(_halvings(max(one.size, other.size), TOP_PIXELS), 1)
+    first, second = (
+        [packed(image, np.ones_like(image)) for image in _pyramid(picture, levels)]
+        for picture in (one, other)
+    )
+    patches, pitch = Patches.empty(len(points)), _pitch(one.shape)
+    patches.cut(first[0], np.arange(len(points)), points, pitch)
+    patches.warps[:, :, :2], followed = shapes * pitch, guesses.copy()
+    for level in range(levels - 1, -1, -1):
+        follow(first[level], second[level], 2.0**level, points, followed)
+    found = np.full((len(points), 5), np.nan, np.float32)
+    for start in (followed, guesses):
+        align(second[0], patches, STILL, _only(start, np.isnan(found[:, 0])), found)
+    found[:, :2] = _only(patches.warps[:, :, 2], np.isfinite(found[:, 0]))
+    return found
+
+
+def _pyramid(frame: np.ndarray, levels: int) -> list[np.ndarray]:
+    """The first blur also cancels a Bayer mosaic."""
+    images = [cv2.GaussianBlur(frame, (3, 3), 0)]
+    while len(images) < levels:
+        images.append(cv2.pyrDown(images[-1]))
+    return images
+
+
+def _halvings(pixels: int, most: int) -> int:
+    return max(int(np.ceil(np.log(pixels / most) / np.log(4))), 0)
+
+
+def _pitch(shape: tuple[int, ...]) -> float:
+    """Pixels between a patch's samples: one at 640x480."""
+    return float(np.clip(image_frame(shape)[1] / 280, 0.7, 2))
 
 
 def _only(points: np.ndarray, kept: np.ndarray) -> np.ndarray:

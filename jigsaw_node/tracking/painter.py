@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from scipy import sparse
 
-from ..layout.history import Window
 from ..numerics.kernels import kernel
 from .canvas import Canvas
 from .interpolation import taps
@@ -20,43 +19,47 @@ BATCH = 32
 
 
 class Painter:
-    """Signals are pooled in their pixels, and each pixel is drawn from the nearest pools."""
+    """Signals are pooled in their pixels, and each pixel is drawn from the nearest pools.
 
-    def __init__(self, canvas: Canvas, window: Window) -> None:
-        self._shape = canvas.inside.shape
-        self._mean, gain, offset = _levels(canvas, window)
+    Frames are rows of `ring`. Those in `slots` tell each signal's gain.
+    """
+
+    def __init__(self, canvas: Canvas, ring: np.ndarray, slots: np.ndarray) -> None:
+        self._shape, self._ring = canvas.inside.shape, ring
+        self._mean, gain, offset = _levels(canvas, ring, slots)
         used = canvas.count > 0
         pools = np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
         pool, share = pools[canvas.cell], 1 / canvas.count[canvas.cell]
-        weights, shape = (gain * share).astype(np.float32), (used.sum(), window.history.signals)
+        weights, shape = (gain * share).astype(np.float32), (used.sum(), ring.shape[1])
         sums = sparse.csr_array((weights, (pool, canvas.columns)), shape)
         self._pools = sums.indptr.astype(np.uint32), sums.indices.astype(np.uint32), sums.data
         self._offset = np.bincount(pool, offset * share).astype(np.float32)
         centres = np.column_stack([np.bincount(pool, axis * share) for axis in canvas.points.T])
         self._taps = taps(centres, pools.reshape(self._shape))
 
-    def draw(self, window: Window) -> np.ndarray:
+    def draw(self, slots: np.ndarray) -> np.ndarray:
         """(time, height, width) uint8 brightness. Outside the sensor its rim is drawn outwards."""
-        frames = np.empty((len(window), len(self._taps[0])), np.uint8)
+        frames = np.empty((len(slots), len(self._taps[0])), np.uint8)
         pooled = np.empty((len(self._offset), BATCH), np.float32)
-        drawn, ring = np.empty((frames.shape[1], BATCH), np.uint8), window.history.brightness
+        drawn, ring = np.empty((frames.shape[1], BATCH), np.uint8), self._ring
         values = np.empty((ring.shape[1], BATCH), ring.dtype)
-        for start in range(0, len(window), BATCH):
-            slots = window.slots[start : start + BATCH]
-            _by_signal(ring, slots, values)
+        for start in range(0, len(slots), BATCH):
+            some = slots[start : start + BATCH]
+            _by_signal(ring, some, values)
             if ring.dtype != np.uint8:
                 np.copyto(values, self._mean[:, None], where=~np.isfinite(values))
             _pool(values, *self._pools, self._offset, pooled)
             _spread(pooled, *self._taps, drawn)
-            cv2.transpose(drawn[:, : len(slots)], frames[start : start + BATCH])
+            cv2.transpose(drawn[:, : len(some)], frames[start : start + BATCH])
         return frames.reshape(-1, *self._shape)
 
 
-def _levels(canvas: Canvas, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _levels(
+    canvas: Canvas, ring: np.ndarray, slots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every signal's mean; and a gain and an offset for each of the canvas's, such that the picture
     is even and fills eight bits."""
-    slots, columns = window.slots[:: max(len(window) // LEVEL_FRAMES, 1)], canvas.columns
-    ring = window.history.brightness
+    slots, columns = slots[:: max(len(slots) // LEVEL_FRAMES, 1)], canvas.columns
     sample = ring[np.ix_(slots, columns[:: max(len(columns) // 1000, 1)])]
     low, high = np.percentile(sample[np.isfinite(sample)], [0.05, 99.95]).tolist()
     every_mean, variance = _moments(ring, slots, low)

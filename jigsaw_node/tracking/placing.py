@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from ..layout.history import Window
 from ..numerics.kernels import helper, kernel
 from ..numerics.products import products
 from ..numerics.rows import gather_plain
@@ -11,7 +10,7 @@ from ..numerics.threads import over_rows
 from .canvas import Canvas
 
 # The most frames on which signals are placed, and the fewest in each half.
-WITNESSES, MIN_WITNESSES = 384, 16
+MAX_FRAMES, MIN_FRAMES = 384, 16
 # Beyond the rim a signal meets copies of itself, so each pixel out there costs this much in r.
 OUTSIDE_COST = 0.003
 # Strides of the climb to a signal's place, and the most steps at each.
@@ -20,21 +19,20 @@ BOLD_STRIDE, MAX_STEPS = 4, 5
 SCALES = (1.5, 5.0)
 
 
-class Witnesses:
+class SplitHalves:
     """The frames on which `signals` are placed, round after round, in two halves. Each half gets
     runs of frames, so that they see different things.
 
     Attributes:
-        numbers: Of the frames, ascending.
+        frames: Ascending indices into `slots`, the rows of `ring` that may be used.
     """
 
-    def __init__(self, window: Window, signals: np.ndarray) -> None:
-        count = min(len(window), WITNESSES)
-        chosen = window.part(np.linspace(0, len(window) - 1, count).astype(int))
-        self.numbers, half = chosen.numbers, np.arange(count) * 8 // max(count, 1) % 2
+    def __init__(self, ring: np.ndarray, slots: np.ndarray, signals: np.ndarray) -> None:
+        count = min(len(slots), MAX_FRAMES)
+        self.frames = np.linspace(0, len(slots) - 1, count).astype(int)
+        half = np.arange(count) * 8 // max(count, 1) % 2
         self._halves = [np.flatnonzero(half == k) for k in (0, 1)]
-        ring = window.history.brightness
-        self._rows = [gather_plain(ring, chosen.slots[x], signals).rows for x in self._halves]
+        self._rows = [gather_plain(ring, slots[self.frames[x]], signals).rows for x in self._halves]
         self._row = np.empty(ring.shape[1], np.int64)
         self._row[signals] = np.arange(len(signals))
 
@@ -43,7 +41,7 @@ class Witnesses:
     ) -> list[np.ndarray]:
         """Where on the canvas each half puts its signals, by those of the `predicted` images that
         were `made`. Empty if they are too few."""
-        if min(made[half].sum() for half in self._halves) < MIN_WITNESSES:
+        if min(made[half].sum() for half in self._halves) < MIN_FRAMES:
             return []
         outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_C, 3)
         worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)

@@ -1,18 +1,20 @@
-"""Draw a frame as its neighbours in time say that it should look."""
+"""Motion compensation: draw a frame as its neighbours in time say that it should look."""
 
 import cv2
 import numpy as np
 
 from ..numerics.kernels import helper, kernel
+from ..numerics.tracks import Tracks, median_where
 from .flow import FROM_TURN, TERMS, fit_flow, image_frame, turn_flows
 from .sampling import pack, sample
-from .tracking import MIN_CORNERS, Tracks
 
 # Other frames are taken about this far along, in image radii, by turns: far enough that their
 # errors are not this signal's own. A wide lens reaches less far, so that its flow stays simple.
 REACHES = (0.12, 0.25, 0.45)
-WIDE_SPREAD = 0.6
+WIDE_INVERSE_FOCAL = 0.6
 MAX_FRAMES_APART = 8
+# With fewer corners in common than this, two frames have no flow.
+MIN_CORNERS = 16
 MIN_REACH_PIXELS = 1.5
 # Grey levels by which a prediction may differ from the frame where there is strong parallax.
 WARY_SURPRISE = 48.0
@@ -22,30 +24,35 @@ def predict(
     frames: np.ndarray,
     inside: np.ndarray,
     tracks: Tracks,
-    spread: float,
+    inverse_focal: float,
     wary: bool,
     bold: bool,
     wanted: np.ndarray,
     predicted: np.ndarray,
 ) -> np.ndarray:
-    """Write to `predicted` the `wanted` frames of a clip, as earlier and later ones foretell them.
+    """Write to `predicted` the `wanted` frames of a clip, as earlier and later ones predict them.
     Returns whether each could be.
 
     Where no other frame reaches, a frame stands for itself. That holds a signal where it is, so
     a `bold` prediction blurs it. A `wary` one stays near the frame everywhere.
     """
-    (centre, radius), steps = image_frame(frames.shape), tracks.steps()
+    centre, radius = image_frame(frames.shape)
+    lengths = np.hypot(*tracks.steps.transpose(2, 0, 1))
+    steps = np.append(np.inf, median_where(lengths, np.isfinite(lengths)))
+    steps[np.isinf(steps)] = np.nan
     reaches = np.resize(REACHES[: 1 if wary else None], len(wanted))
-    reaches *= radius * min(1, WIDE_SPREAD / spread)
+    reaches *= radius * min(1, WIDE_INVERSE_FOCAL / inverse_focal)
     asked = zip(wanted.tolist(), reaches, strict=True)
     others = np.array(
         [_far_enough(steps, t, way, reach) for t, reach in asked for way in (-1, 1)], int
     )
-    here, there = ((x - centre) / radius for x in tracks.shared(wanted.repeat(2), others))
+    moves = tracks.moves(wanted.repeat(2), others) / radius
+    here = (tracks.points[wanted.repeat(2), :, :2] - centre) / radius + 0 * moves
+    there = here + moves
     count, moved = np.isfinite(here[..., 0]).sum(1), np.nansum(np.abs(there - here), (1, 2))
-    usable = (count >= 2 * MIN_CORNERS) & (moved * radius > MIN_REACH_PIXELS * count)
+    usable = (count >= MIN_CORNERS) & (moved * radius > MIN_REACH_PIXELS * count)
     usable &= np.isfinite(steps + np.append(steps[1:], np.nan))[wanted].repeat(2)
-    flows = turn_flows(here, there, centre / radius, spread)
+    flows = turn_flows(here, there, centre / radius, inverse_focal)
     for k in np.flatnonzero(usable):
         flows[k] = fit_flow(here[k], there[k], flows[k], FROM_TURN, 0.03 / radius)[0] * radius
 

@@ -1,0 +1,292 @@
+"""Frames go to their sensors, tracks to the monitor, and what both know into one map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..layout.fusion import fuse
+from ..layout.history import DENSE_SIGNALS
+from ..model.camera import SizeChoice
+from ..model.signal_map import SignalMap
+from ..tracking.picture import tracking_size
+from .assembly import Assembly
+from .clock import Clock, Stamps
+from .estimate import Cause, Estimate
+from .imu import ImuFault
+from .intake import Intake, Masks, describe_cameras
+from .monitor import Monitor
+from .motor_map import MotorMap
+from .ordered import AWAKE, OrderedCamera
+from .sensor import Sensor, Settings
+from .starts import Start, believed_layout, check_resumable, first_calibration, first_estimates
+
+# Frames that show something new between attempts to place motor commands, or to fuse fixed cameras.
+PATIENCE = 256
+# How far along a camera is, by what it lacks.
+PROGRESS = {
+    Cause.IMPRECISE: 0.7,
+    Cause.UNCONFIRMED: 0.85,
+    Cause.UNRELATED: 0.95,
+    Cause.NOTHING: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """As `Calibrator` takes them."""
+
+    dims: int
+    size: SizeChoice
+    half_life: float | None
+    scramble: int | None
+    start_from: Start
+    paper: bool
+    fovea: int | None
+    seed: int
+    names: Sequence[str] | None
+    epoch: int
+    resume: SignalMap | None
+    mask: Masks
+
+
+@dataclass(frozen=True)
+class Status:
+    """What the sensor that is furthest behind lacks, and the rest of a `Report`.
+
+    Attributes:
+        camera: Which that is, in a rig.
+        named: As in `Estimate`, with signals as rows of the map.
+        turned_deg: How far it has turned about its own axes, if more turning would help.
+    """
+
+    cause: Cause
+    camera: int | None
+    is_camera: bool
+    named: Sequence[int]
+    progress: float
+    turned_deg: np.ndarray | None
+    ordered: Sequence[bool | None]
+    imu_fault: ImuFault | None
+    verified_at: float | None
+
+
+class Engine:
+    """Takes its shape from the first `frames`. One thread takes frames, and perhaps another works."""
+
+    def __init__(self, frames: list[np.ndarray | None], options: Options) -> None:
+        resume, dims = options.resume, options.dims
+        if resume is None:
+            cameras = describe_cameras(frames, options.names, options.size)
+        else:
+            cameras = check_resumable(resume, frames, options.size, dims)
+        self.intake = intake = Intake(cameras, dims, options.scramble, options.mask)
+        believed = believed_layout(options.start_from, cameras, dims)
+        # Under a scramble the grid is the true order, which must not reach the engine.
+        if isinstance(options.start_from, str) and options.scramble is not None:
+            believed = None
+        self._options, self._clock = options, Clock(len(cameras))
+        self._starts = first_estimates(intake, resume, believed)
+        self._sensors: list[Sensor | None] = [None] * len(intake.rows)
+        self._monitor = Monitor(first_calibration(intake, resume))
+        self._motors = None if options.fovea is None else MotorMap(intake, options.fovea, resume)
+        in_own_frame = None if isinstance(options.start_from, str) else believed
+        self._assembly = Assembly(
+            intake, dims, resume.epoch if resume else options.epoch, resume, in_own_frame
+        )
+        self.frames = resume.frames if resume else 0
+        self._moved_at, self._moves, self._tried_at = self.frames - AWAKE, 0, 0
+        self._fused: list[np.ndarray] | None = None
+        self._rng = np.random.default_rng(options.seed)
+        self._assembled: tuple[list[object], SignalMap] | None = None
+
+    @property
+    def moving(self) -> bool:
+        return self.frames - self._moved_at < AWAKE
+
+    def take(self, frames: list[np.ndarray | None], command: int | None, stamp: Stamps) -> None:
+        intake, stamps = (
+            self.intake,
+            self._clock.check(stamp) if len(frames) == len(self.intake.cameras) else [],
+        )
+        intake.check(frames)
+        times = self._clock.advance(stamps, [frame is not None for frame in frames])
+        self.frames += 1
+        for k, members in enumerate(intake.members):
+            if any(frames[member] is not None for member in members):
+                signals, first = partial(intake.of_sensor, k, frames), members[0]
+                sensor = self._sensors[k] = self._sensors[k] or self._new_sensor(k, signals())
+                recent = self._clock.recent[first]
+                swerve = self._monitor.swerve(k, recent) if len(recent) == 3 else None
+                if sensor.take(frames[first], signals, times[first], self.frames, command, swerve):
+                    self._moves, self._moved_at = (
+                        self._moves + (self._moved_at < self.frames),
+                        self.frames,
+                    )
+
+    def take_imu(self, seconds: float, rates: np.ndarray) -> None:
+        self._monitor.imu.add(seconds + self._clock.offset, rates.tolist())
+
+    def due(self) -> bool:
+        sensors = self._sensors
+        news = self._assembled is None or any(
+            x and x.estimate.state != y.state for x, y in zip(sensors, self._estimated, strict=True)
+        )
+        periodic = (self._motors or len(sensors) > 1) and self._moves >= self._tried_at + PATIENCE
+        return bool(
+            news
+            or periodic
+            or any(x and x.due() for x in sensors)
+            or self._monitor.due(self._tracked())
+        )
+
+    def work(self, final: bool) -> None:
+        """Do what is due, or if `final`, all that the frames so far allow."""
+        sensors = [sensor for sensor in self._sensors if sensor]
+        for sensor in sensors:
+            sensor.hold(True)
+        for sensor in sensors:
+            sensor.work(final)
+        self._monitor.work(self._tracked(), [x.state == "mapped" for x in self._estimates()], final)
+        if final or self._moves >= self._tried_at + PATIENCE:
+            self._tried_at = self._moves
+            if self._motors is not None:
+                self._motors.learn([sensor and sensor.window() for sensor in self._sensors])
+            self._fuse()
+        for sensor in sensors:
+            sensor.hold(False)
+
+    def outcome(self) -> tuple[SignalMap, Status]:
+        """The same map as last time, if nothing in it has changed."""
+        self._estimated = estimates = self._estimates()
+        calibration = self._monitor.calibration
+        parts: list[object] = [*calibration.cameras, calibration.gyroscope, self._fused]
+        parts += [] if calibration.related else estimates
+        parts += [self._motors.version] if self._motors else []
+        last = self._assembled
+        if (
+            last is None
+            or len(parts) != len(last[0])
+            or any(a is not b for a, b in zip(parts, last[0], strict=True))
+        ):
+            result = replace(
+                self._assembly.assemble(estimates, calibration, self._fused), frames=self.frames
+            )
+            if self._motors is not None:
+                ids, places = self._motors.place(result.positions)
+                result = replace(result, motor_ids=ids, motor_positions=places)
+            last = self._assembled = parts, result
+        return last[1], self._status(estimates)
+
+    def corners(self) -> list[np.ndarray | None]:
+        found: list[np.ndarray | None] = [None] * len(self.intake.cameras)
+        for k, sensor in enumerate(self._sensors):
+            if (
+                sensor
+                and sensor.in_order
+                and (tracked := sensor.tracked)
+                and (latest := tracked.latest)
+            ):
+                points = latest[1].points[:, :2]
+                scale = np.divide(
+                    self.intake.cameras[k].source_size, tracked.model.size, dtype=np.float32
+                )
+                found[k] = (points[np.isfinite(points[:, 0])] + 0.5) * scale - 0.5
+        return found
+
+    def _is_camera(self, sensor: int) -> bool:
+        return (
+            self._options.dims == 2
+            and len(self.intake.rows[sensor]) >= DENSE_SIGNALS
+            and not self._options.paper
+        )
+
+    def _new_sensor(self, k: int, first: np.ndarray) -> Sensor:
+        options, intake, in_rig = self._options, self.intake, len(self._sensors) > 1
+        camera, rng, ordered = intake.cameras[k], np.random.default_rng([options.seed, k]), None
+        from_nothing = isinstance(options.start_from, str) and options.start_from == "nothing"
+        may_be_in_order = (
+            len(intake.members[k]) == 1 and options.scramble is None and not from_nothing
+        )
+        if self._is_camera(k) and may_be_in_order and camera.source_size and camera.working_size:
+            size = tracking_size(
+                camera.source_size if options.size is None else camera.working_size
+            )
+            ordered = OrderedCamera(camera, size, intake.masks[k], in_rig, rng)
+        sensor = Sensor(
+            first,
+            ordered,
+            self._starts[k],
+            Settings(options.dims, options.half_life, options.paper, in_rig),
+            rng,
+        )
+        sensor.remembers = self._motors is not None
+        return sensor
+
+    def _tracked(self) -> list:
+        return [sensor and sensor.tracked for sensor in self._sensors]
+
+    def _estimates(self) -> list[Estimate]:
+        for k, start in enumerate(self._starts):
+            if start is None and self._sensors[k] is None:
+                nowhere = np.full((len(self.intake.rows[k]), self._options.dims), np.nan)
+                self._starts[k] = Estimate("learning", nowhere, Cause.ABSENT)
+        return [
+            sensor.estimate if sensor else start
+            for sensor, start in zip(self._sensors, self._starts, strict=True)
+        ]
+
+    def _fuse(self) -> None:
+        """Cameras that see things move, but never move themselves, are joined by correlation."""
+        sensors, estimates = [sensor for sensor in self._sensors if sensor], self._estimates()
+        fixed = len(sensors) == len(estimates) > 1 and all(x.state == "mapped" for x in estimates)
+        fixed = fixed and all(
+            cause in (None, Cause.UNTRACKED, Cause.NO_TURN) for cause in self._monitor.causes
+        )
+        if not fixed:
+            self._fused = None
+        elif min(len(sensor.window()) for sensor in sensors):
+            windows = [sensor.window() for sensor in sensors]
+            self._fused = fuse(windows, [x.positions for x in estimates], self._rng) or self._fused
+        for sensor in sensors:
+            sensor.remembers = fixed or self._motors is not None
+
+    def _status(self, estimates: list[Estimate]) -> Status:
+        monitor, lacks = self._monitor, []
+        for estimate, cause in zip(estimates, monitor.causes, strict=True):
+            tracked = cause is not None and estimate.state == "mapped"
+            lacks.append(
+                (cause, PROGRESS.get(cause, 0.5))
+                if tracked and cause
+                else (estimate.cause, estimate.progress)
+            )
+        k = min(range(len(lacks)), key=lambda k: lacks[k][1])
+        (cause, progress), sensor, named = lacks[k], self._sensors[k], estimates[k].named
+        cause = Cause.FIXED if self._fused else cause
+        wants_turns = self._is_camera(k) and cause not in (
+            Cause.NOTHING,
+            Cause.RESUMED,
+            Cause.SEAM,
+            Cause.UNSTEADY,
+        )
+        turned = monitor.turned_deg(k) * bool(sensor and sensor.in_order) if wants_turns else None
+        ordered = [
+            None if own is None else own.ordered.in_order if own.ordered else False
+            for own, members in zip(self._sensors, self.intake.members, strict=True)
+            for _ in members
+        ]
+        verified_at = monitor.calibration.verified_at
+        return Status(
+            cause,
+            k
+            if len(lacks) > 1 and cause not in (Cause.NOTHING, Cause.RESUMED, Cause.FIXED)
+            else None,
+            self._is_camera(k),
+            sorted(self.intake.rows[k][list(named)].tolist()) if cause is Cause.REWIRED else named,
+            progress,
+            turned,
+            ordered,
+            monitor.imu.fault,
+            None if verified_at is None else verified_at - self._clock.offset,
+        )

@@ -1,0 +1,173 @@
+"""Which estimators run, and whose calibration is served.
+
+Cameras are calibrated apart until their motion relates them, and as one rig from then on. A
+refutation takes the rig apart again. One camera is a rig of one, and is always related.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..bundle.uncertainty import deviation_deg
+from ..tracking.tracker import Swerve
+from . import relation
+from .calibration import Calibration, calibration_of
+from .estimate import Cause
+from .estimator import Estimator
+from .imu import Imu
+from .ledger import Ledger, Standing
+from .tracked import TrackedCamera
+
+log = logging.getLogger(__name__)
+
+# Rays are worked out again once they, or their error, have changed by this share of that error.
+NEWS = 0.2
+
+
+class Monitor:
+    """`calibration` is what is known at the start, as from a checkpoint.
+
+    Attributes:
+        calibration: What may be served.
+        causes: What each camera lacks, or None for one that is not tracked.
+    """
+
+    def __init__(self, calibration: Calibration) -> None:
+        count = len(calibration.cameras)
+        self.calibration, self.imu = calibration, Imu()
+        self.causes: list[Cause | None] = [None] * count
+        self._cameras: list[TrackedCamera | None] = [None] * count
+        self._singles: list[Estimator | None] = [None] * count
+        self._joint: Estimator | None = None
+        self._since = -np.inf
+        self._served: dict[int, tuple[Ledger, list[np.ndarray], Calibration]] = {}
+
+    def due(self, cameras: Sequence[TrackedCamera | None]) -> bool:
+        changed = any(
+            new and new is not old for new, old in zip(cameras, self._cameras, strict=True)
+        )
+        return changed or any(estimator.blocks.due() for estimator in self._running())
+
+    def work(
+        self, cameras: Sequence[TrackedCamera | None], mapped: Sequence[bool], final: bool
+    ) -> None:
+        """A camera that is `mapped` but not yet tracked keeps the rays that it had."""
+        self._adopt(cameras, mapped)
+        for _ in range(2):
+            for estimator in self._running():
+                if final or estimator.blocks.due():
+                    estimator.work(final)
+            if not self._rearrange():
+                break
+        if self.imu and (whole := self._whole()) and whole.cause is Cause.NOTHING:
+            self.imu.fit(whole.recent)
+        self._serve(cameras, mapped)
+
+    def turned_deg(self, camera: int) -> np.ndarray:
+        estimator = self._joint or self._singles[camera]
+        return estimator.turned_deg if estimator else np.zeros(3)
+
+    def swerve(self, camera: int, stamps: Sequence[float]) -> Swerve | None:
+        whole = self._whole()
+        if whole is None or whole.cameras[camera].drawn or not self.imu:
+            return None
+        return self.imu.swerve(whole.ledger.rig, camera, stamps)
+
+    def _whole(self) -> Estimator | None:
+        return self._joint if len(self._singles) > 1 else self._singles[0]
+
+    def _running(self) -> list[Estimator]:
+        return [self._joint] if self._joint else [each for each in self._singles if each]
+
+    def _adopt(self, cameras: Sequence[TrackedCamera | None], mapped: Sequence[bool]) -> None:
+        """Give each new picture an estimator, which inherits the rays that are served."""
+        known, fresh = self.calibration, False
+        for k, camera in enumerate(cameras):
+            if camera and camera is not self._cameras[k]:
+                heir = None if camera.afresh else relation.inherited([camera], known, [k])
+                self._cameras[k], self._singles[k] = camera, heir or relation.alone(camera, -np.inf)
+                self._joint, self.imu.gyroscope, fresh = None, None, True
+        tracked = [camera for camera in self._cameras if camera and not camera.afresh]
+        if fresh and known.related and len(tracked) == len(cameras) > 1:
+            self._joint = relation.inherited(tracked, known, range(len(cameras)))
+
+    def _rearrange(self) -> bool:
+        """Take the rig apart, or put it together. Returns whether either was done."""
+        joint, singles = self._joint, [single for single in self._singles if single]
+        if joint and joint.ledger.standing is Standing.REFUTED:
+            log.info("the rig has changed: its cameras are calibrated apart again")
+            ledger, self._joint, self._since = joint.ledger, None, joint.blocks.cursor
+            for k, camera in enumerate(joint.cameras):
+                own = Ledger(
+                    ledger.guess.camera(k),
+                    ledger.prior.camera(k),
+                    [ledger.probes[k]],
+                    Standing.REFUTED,
+                )
+                self._singles[k] = relation.alone(camera, self._since + ledger.guess.delays[k], own)
+            self.calibration = Calibration([None] * len(joint.cameras))
+            return True
+        if (
+            joint
+            and not joint.ledger.rig.has_baseline
+            and joint.ledger.entries
+            and relation.shows_baseline(joint.ledger.prior, joint.ledger.evidence)
+        ):
+            for single in singles:
+                single.work(False)
+            joint = None
+        if joint is None and len(singles) == len(self._singles) > 1:
+            restarted = [x.ledger.refuted[-1].stamp or -np.inf for x in singles if x.ledger.refuted]
+            self._since = max(self._since, *restarted) if restarted else self._since
+            if (found := relation.related(singles, self._since)) is not None:
+                self._joint = found
+                return True
+        return False
+
+    def _serve(self, cameras: Sequence[TrackedCamera | None], mapped: Sequence[bool]) -> None:
+        known, count, served = self.calibration, len(cameras), {}
+        whole = self._whole()
+        if whole and all(cameras) and whole.cause is Cause.NOTHING:
+            found = self._rays(whole, known, served)
+            gyroscope = self.imu.gyroscope or (
+                None if whole.ledger.entries[-1].stamp else known.gyroscope
+            )
+            self.calibration = replace(
+                found, gyroscope=gyroscope, verified_at=whole.ledger.verified_at
+            )
+            self.causes, self._served = [Cause.NOTHING] * count, served
+            return
+        if known.related and all(mapped) and not all(self._cameras):
+            if not any(single and single.cause is not Cause.NOTHING for single in self._singles):
+                return
+        rays, self.causes = [None] * count, [None] * count
+        for k, single in enumerate(self._singles):
+            if single and cameras[k]:
+                self.causes[k] = single.cause
+                if single.cause is Cause.NOTHING:
+                    rays[k], self.causes[k] = (
+                        self._rays(single, Calibration([None]), served).cameras[0],
+                        Cause.UNRELATED,
+                    )
+        self.calibration, self._served = Calibration(rays), served
+
+    def _rays(self, estimator: Estimator, known: Calibration, served: dict) -> Calibration:
+        """Those that were last worked out for this estimator, unless they are out of date."""
+        ledger, points = estimator.ledger, [camera.points for camera in estimator.cameras]
+        last = self._served.get(id(estimator))
+        if last is None and known.related and ledger.entries[-1].stamp is None:
+            last = ledger, points, known
+        if last is not None and all(a is b for a, b in zip(points, last[1], strict=True)):
+            moved = deviation_deg(ledger.sensitivity.rays, last[0].sensitivity.rays)
+            if max(moved, abs(ledger.error_deg - last[0].error_deg)) < NEWS * ledger.error_deg * (
+                not estimator.is_final
+            ):
+                served[id(estimator)] = last
+                return last[2]
+            if ledger is last[0]:
+                served[id(estimator)] = last
+                return last[2]
+        served[id(estimator)] = ledger, points, calibration_of(ledger, estimator.cameras)
+        return served[id(estimator)][2]

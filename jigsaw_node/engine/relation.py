@@ -1,0 +1,220 @@
+"""Make one rig of cameras that were calibrated apart, or whose rays are known from before."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..bundle import fitting
+from ..bundle.camera_model import DELAY, KNOTS, POSITION, ROTATION
+from ..bundle.evidence import evidence_of
+from ..bundle.hand_eye import TOGETHER, Steps, align
+from ..bundle.inheritance import evidence_for, lens_of
+from ..bundle.priors import OCCAM, Prior
+from ..bundle.solver import Gaussian, Rig
+from ..numerics.geometry import chain, rotation_matrices
+from ..tracking.canvas import look_up
+from .blocks import Blocks
+from .calibration import Calibration
+from .estimator import POOR_FIT, Estimator
+from .ledger import Entry, Ledger, Standing
+from .tracked import TrackedCamera
+
+log = logging.getLogger(__name__)
+
+# The inverse depth of a scene, in baselines, until a block has shown it.
+USUAL_SCALE = 0.05
+
+
+def alone(camera: TrackedCamera, start: float, earlier: Ledger | None = None) -> Estimator:
+    """An estimator for one camera, which sets out from the lens of an `earlier` ledger."""
+    guess, prior = Rig.single(camera.model, camera.prior.mean[0]), camera.prior
+    ledger = earlier or Ledger(guess, prior, [camera.points[camera.probes()]])
+    return Estimator([camera], ledger, start, from_afar=not camera.drawn)
+
+
+def inherited(
+    cameras: Sequence[TrackedCamera], known: Calibration, indices: Sequence[int]
+) -> Estimator | None:
+    """An estimator that believes the `known` rays of those cameras until footage refutes them."""
+    fits, probes = [], []
+    for camera, index in zip(cameras, indices, strict=True):
+        signals, own = camera.probes(), known.cameras[index]
+        if own is None or len(signals := signals[np.isfinite(own.rays[signals, 0])]) < 50:
+            return None
+        probes.append(camera.points[signals].astype(float))
+        fits.append(
+            lens_of(camera.model, camera.prior, probes[-1], own.rays[signals].astype(float))
+        )
+    parameters, mounts = (np.array([fit[part] for fit in fits]) for part in range(2))
+    prior = fits[0][2]
+    if len(cameras) > 1:
+        parameters[:, DELAY] = 0 if known.delays_s is None else known.delays_s
+        prior = Prior.joined([fit[2] for fit in fits], parameters[:, ROTATION:KNOTS])
+        prior = prior.with_positions(
+            None if known.positions is None else known.positions @ mounts[0]
+        )
+        parameters[:, POSITION:DELAY] = prior.mean[:, POSITION:DELAY]
+    rig = Rig(tuple(camera.model for camera in cameras), parameters, mounts[0].T @ mounts)
+    error_deg = max(own.error_deg for index in indices if (own := known.cameras[index]))
+    entry = Entry(evidence_for(rig, prior, probes, error_deg), None, 0.0)
+    ledger = Ledger(rig, prior, probes, Standing.CONFIRMED, (entry,), verified_at=known.verified_at)
+    estimator = Estimator(cameras, ledger, -np.inf, len(cameras) == 1 and not cameras[0].drawn)
+    estimator.scale = USUAL_SCALE if rig.has_baseline else 1.0
+    return estimator
+
+
+def related(singles: Sequence[Estimator], start: float) -> Estimator | None:
+    """One estimator for all the cameras from time `start` on, if their motion relates them."""
+    if not all(single.ledger.is_telling and single.recent for single in singles):
+        return None
+    cameras, steps = (
+        [single.cameras[0] for single in singles],
+        [Steps.of(x.recent) for x in singles],
+    )
+    bases, mounts = [np.eye(3)], np.zeros((len(singles), KNOTS - ROTATION))
+    for k in range(1, len(singles)):
+        proper = not (cameras[0].drawn or cameras[k].drawn)
+        found = align(steps[0], steps[k].integral(), proper)
+        log.debug("camera %d: %s", k, found)
+        if found is None or found.misfit > TOGETHER:
+            return None
+        sign = (
+            1
+            if proper
+            else _handedness(singles[0], singles[k], steps[0], found.rotation, found.delay_s)
+        )
+        if not (sign := sign or int(np.sign(found.handedness)) * (abs(found.handedness) > 0.7)):
+            return None
+        bases.append(sign * found.rotation)
+        mounts[k, -1] = found.delay_s
+    parameters = np.vstack([single.ledger.rig.parameters for single in singles])
+    parameters[:, ROTATION:KNOTS] = mounts
+    rig = Rig(tuple(camera.model for camera in cameras), parameters, np.array(bases))
+    prior = Prior.joined([single.ledger.prior for single in singles], mounts)
+    return _adjusted(singles, rig, prior, start)
+
+
+def _adjusted(
+    singles: Sequence[Estimator], rig: Rig, prior: Prior, start: float
+) -> Estimator | None:
+    """Fit the mountings on the stretch that turned most, with the lenses as each camera knows them."""
+    cameras, count = [single.cameras[0] for single in singles], rig.parameters.shape[1]
+    lenses = prior.gaussian.scaled(0)
+    for k, single in enumerate(singles):
+        own, lens = single.ledger.evidence, np.r_[:ROTATION, KNOTS:count]
+        lenses.information[np.ix_(lens + k * count, lens + k * count)] = own.information[
+            np.ix_(lens, lens)
+        ]
+        lenses.vector[lens + k * count] = own.vector[lens]
+    blocks, stretch = (
+        Blocks(cameras, start),
+        max(singles[0].recent[-3:], key=lambda x: fitting.turned_deg(x).sum()),
+    )
+    overlap = [
+        (x[1] - late, x[-2] - late)
+        for x, late in zip(map(TrackedCamera.stamps, cameras), rig.delays, strict=True)
+    ]
+    first, last = (
+        max(stretch.times[0], *(x[0] for x in overlap)),
+        min(stretch.times[-1], *(x[1] for x in overlap)),
+    )
+    times = blocks.keyframes(rig, 0, first, last)[-40:] if first < last else np.empty(0)
+    if len(times) < 8 or not (seen := blocks.observe(rig, times)).suffice(len(times)):
+        return None
+    held = lenses + prior.gaussian
+    rig, segment = fitting.refined(fitting.fit_through(times, seen, rig), rig, held, KNOTS)
+    matched = blocks.matched(segment, replace(rig, parameters=_at_origin(rig)))
+    if matched is not segment:
+        rig, segment = fitting.refined(replace(matched, noise=30 * matched.noise), rig, held, KNOTS)
+    log.debug(
+        "together: noise %.2f against %.2f, %s",
+        segment.noise,
+        stretch.noise,
+        rig.parameters[1:, ROTATION:KNOTS],
+    )
+    if segment.noise > POOR_FIT * max(x.noise for single in singles for x in single.recent[-3:]):
+        return None
+    evidence, prior = (
+        lenses + evidence_of(segment, rig),
+        replace(prior, mean=_lenses_from(prior, rig)),
+    )
+    parameters, length = rig.parameters.copy(), float(np.linalg.norm(rig.positions, axis=1).max())
+    apart = shows_baseline(prior.with_positions(None), evidence)
+    prior = prior.with_positions(rig.positions / length if apart else None)
+    parameters[:, POSITION:DELAY] = prior.mean[:, POSITION:DELAY]
+    probes = [single.ledger.probes[0] for single in singles]
+    joint = Estimator(cameras, Ledger(replace(rig, parameters=parameters), prior, probes), start)
+    joint.scale = segment.scale * length if apart else 1.0
+    return joint
+
+
+def shows_baseline(prior: Prior, evidence: Gaussian) -> bool:
+    """Whether cameras that `prior` holds at one point are clearly apart."""
+    sigmas = prior.sigmas.copy()
+    sigmas[1:, POSITION:DELAY] = 0.1
+    return (
+        replace(prior, sigmas=sigmas).posterior(evidence).log_odds
+        > prior.posterior(evidence).log_odds + OCCAM
+    )
+
+
+def _at_origin(rig: Rig) -> np.ndarray:
+    parameters = rig.parameters.copy()
+    parameters[:, POSITION:DELAY] = 0
+    return parameters
+
+
+def _lenses_from(prior: Prior, rig: Rig) -> np.ndarray:
+    mean = prior.mean.copy()
+    mean[:, ROTATION:KNOTS] = rig.parameters[:, ROTATION:KNOTS]
+    return mean
+
+
+def _handedness(
+    one: Estimator, other: Estimator, steps: Steps, rotation: np.ndarray, delay: float
+) -> int:
+    """Turns cannot tell a ray from its opposite. This is +1 or -1 for the sign under which `other`
+    sees what `one` saw a little earlier or later, or 0 if the scene does not say."""
+    attitudes = chain(rotation_matrices(steps.turns))
+
+    def attitude(time: float) -> np.ndarray | None:
+        step = int(np.searchsorted(steps.ends, time))
+        if step == len(steps.ends) or time < steps.starts[step]:
+            return None
+        share = (time - steps.starts[step]) / (steps.ends[step] - steps.starts[step])
+        return attitudes[step] @ rotation_matrices(share * steps.turns[[step]])[0]
+
+    first, second = one.cameras[0], other.cameras[0]
+    points = other.ledger.probes[0]
+    rays = (
+        np.nan_to_num(second.model.unproject(other.ledger.rig.parameters[0], points)) @ rotation.T
+    )
+    world, values = [np.empty((0, 3))], [np.empty(0)]
+    for stamp, picture in second.snapshots.copy():
+        if (pose := attitude(stamp - delay)) is not None:
+            world.append(rays @ pose.T)
+            values.append(look_up(picture[..., None], second.model.pixels(points))[:, 0])
+    directions, theirs, reach = (
+        np.vstack(world),
+        np.concatenate(values),
+        np.abs(one.ledger.probes[0]).max(0),
+    )
+    r = {}
+    for sign in (1, -1):
+        pairs = [np.empty((2, 0))]
+        for stamp, picture in list(first.snapshots.copy())[::2]:
+            if (pose := attitude(stamp)) is not None:
+                ahead = np.flatnonzero(sign * directions @ pose[:, 2] > 0.5)
+                seen = first.model.project(
+                    one.ledger.rig.parameters[0], sign * directions[ahead] @ pose
+                )[0]
+                inside = (np.abs(seen) < 0.9 * reach).all(1)
+                ours = look_up(picture[..., None], first.model.pixels(seen[inside]))[:, 0]
+                pairs.append(np.array([ours, theirs[ahead[inside]]]))
+        both = np.hstack(pairs)
+        r[sign] = np.corrcoef(both)[0, 1] if both.shape[1] >= 300 and both.std(1).all() else 0.0
+    log.debug("handedness: %s", r)
+    sign = 1 if r[1] > r[-1] else -1
+    return sign if r[sign] > 0.6 and 1 - r[-sign] > 2 * (1 - r[sign]) else 0

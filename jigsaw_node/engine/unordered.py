@@ -1,0 +1,249 @@
+"""A sensor whose layout must be learned: when each process runs, and which frames it may trust."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..bundle.priors import Prior
+from ..layout.change_detector import ChangeDetector
+from ..layout.embedding import Embedding
+from ..layout.history import History, Window
+from ..layout.quality import SOUND
+from ..layout.rewiring import swapped
+from ..layout.samples import gather
+from ..tracking.canvas import Canvas
+from ..tracking.painter import Painter
+from ..tracking.tracker import Tracker
+from .estimate import Cause, Estimate
+from .iteration import equidistant
+from .layouts import EARNEST_FRAMES, SPOILT, Layout, LayoutSearch
+from .refinement import MAX_FRAMES, canvas_pixels
+from .tracked import SNAPSHOT_EVERY, TrackedCamera
+
+BLOCK = 64
+MIN_FRAMES = 16
+# Solves come as the evidence doubles, but a person waving a camera waits no longer than PATIENCE.
+FIRST_SOLVE, PATIENCE = 128, 384
+# Once pictures are drawn and tracked as an ordinary camera's, solves are this far apart.
+MAX_REST = 16_384
+# So few suspects are not worth the history of the rest: they wait until it has moved on.
+FEW = 0.002
+# Corners that are followed on the finished canvas, and the cells of its spline.
+CORNERS, CELLS = 200, 5
+
+
+class UnorderedSensor:
+    """Learns from a history that someone else fills, with the stamp of each slot in `stamps`.
+
+    Attributes:
+        since: The first frame that still says how things are.
+        tracked: The camera that its signals make, once motion has settled them.
+    """
+
+    def __init__(
+        self,
+        history: History,
+        stamps: np.ndarray,
+        dims: int,
+        half_life: float,
+        start: Estimate | None,
+        in_rig: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self._history, self._stamps, self._half_life, self._rng = history, stamps, half_life, rng
+        self._search, self._start, self._in_rig = (
+            LayoutSearch(history, dims, half_life, rng),
+            start,
+            in_rig,
+        )
+        self._is_camera = history.dense and dims == 2
+        self._layout: Layout | None = None
+        self._detector: ChangeDetector | None = None
+        self._painter: Painter | None = None
+        self.tracked: TrackedCamera | None = None
+        self.since = self._folded = self._drawn = self._solved = self._checked = history.count
+        self._next_solve, self._moved, self._eager = (
+            history.count + FIRST_SOLVE,
+            np.empty(0, int),
+            False,
+        )
+        self.estimate = start or Estimate(
+            "learning", rng.uniform(-1, 1, (history.signals, dims)), Cause.LEARNING
+        )
+
+    def due(self) -> bool:
+        count = self._history.count
+        return count >= self._next_solve or (
+            self._detector is not None and count >= self._folded + BLOCK
+        )
+
+    def work(self, final: bool = False) -> None:
+        """Do what is due, or if `final`, all that the frames so far allow."""
+        count = self._history.count
+        while self._detector is not None and count >= self._folded + BLOCK:
+            self._fold(self._detector)
+        window = self._history.window(self.since, count)
+        if not self._history.dense and count >= self._checked + max(4 * BLOCK, len(window) // 16):
+            self._check_wiring(window)
+            window = self._history.window(self.since, count)
+        # A last solve would add little to a camera that is tracked, unless it has much more to go on.
+        rested = (
+            self.tracked
+            and self._eager
+            and not len(self._moved)
+            and count - self._solved < len(window) / 2
+        )
+        if count >= self._next_solve or (
+            final and (count > self._solved or not self._eager) and not rested
+        ):
+            self._solve(window, final)
+        self._draw(self._history.window(self._drawn, count))
+
+    def _fold(self, detector: ChangeDetector) -> None:
+        """Process 1, on the next block. If the solver has fallen far behind, it skips ahead."""
+        assert self._layout is not None
+        embedding, history = self._layout.embedding, self._history
+        start = max(self._folded, history.count - history.length // 2)
+        self._folded = start + BLOCK
+        block = gather(history.window(start, self._folded), embedding.signals, embedding.recipe)
+        suspect = detector.fold(block, 0.5 ** (BLOCK / self._half_life)) & embedding.placed
+        # On a small array one long touch, or one blink, looks the same as a changed wire.
+        if history.dense and suspect.any():
+            if suspect.sum() > FEW * embedding.placed.sum():
+                self._start_again(self._folded)
+            self._withdraw(embedding.signals[suspect])
+            self._next_solve = min(self._next_solve, self._folded + history.length)
+
+    def _check_wiring(self, window: Window) -> None:
+        self._checked = self._history.count
+        if (
+            self._layout
+            and self._layout.sound
+            and (found := swapped(self._layout.embedding, window))
+        ):
+            self._start_again(found.since)
+            self._next_solve = max(self._next_solve, self._checked + FIRST_SOLVE)
+            self._withdraw(found.signals)
+
+    def _withdraw(self, signals: np.ndarray) -> None:
+        """Take away the places of `signals`."""
+        assert self._layout is not None
+        embedding = self._layout.embedding
+        positions = np.where(
+            np.isin(embedding.signals, signals)[:, None], np.float32(np.nan), embedding.positions
+        )
+        sound = self._layout.sound and len(signals) < SPOILT * embedding.placed.sum()
+        self._layout = replace(
+            self._layout, embedding=replace(embedding, positions=positions), sound=sound
+        )
+        self._moved = np.union1d(self._moved, signals)
+        if self.tracked:
+            points = self.tracked.points.copy()
+            points[signals] = np.nan
+            self.tracked.points = points
+        self._tell()
+
+    def _start_again(self, frame: int) -> None:
+        self.since, self._next_solve, self._detector = frame, frame + FIRST_SOLVE, None
+
+    def _solve(self, window: Window, final: bool) -> None:
+        if len(window) < MIN_FRAMES:
+            return
+        count, length = int(window.numbers[-1]) + 1, self._history.length
+        seen, old = count - self.since, self._layout
+        if (start := self._start) is not None:
+            embedding = Embedding.believe(window, start.positions, self._half_life, self._rng)
+            # A map that only correlations made is no better than the next that they make.
+            given = start.cause is not Cause.RESUMED or start.progress == 1
+            old, self._start = (
+                Layout(embedding, len(window), 0, start.state != "learning", given),
+                None,
+            )
+        stamps, growing = self._stamps[window.slots], seen < 2 * length
+        layout = self._search.improve(old, window, stamps, growing, self._detector is None, final)
+        self._layout, self._eager = layout, final or len(window) >= EARNEST_FRAMES
+        if layout is None or not layout.sound:
+            self.tracked = None
+        elif (
+            layout.refinement
+            and layout.refinement.is_whole
+            and not (old and old.refinement is layout.refinement)
+        ):
+            self._lay_canvas(layout, window.part(slice(-MAX_FRAMES, None)))
+        elif layout.given and self.tracked is None and start and start.cause is Cause.RESUMED:
+            self._lay_canvas(layout, window)
+        self._folded = self._solved = count
+        rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
+        if layout and layout.sound:
+            self._moved = self._moved[
+                ~np.isfinite(layout.embedding.by_signal(layout.embedding.positions)[self._moved, 0])
+            ]
+            if self.tracked and seen >= EARNEST_FRAMES:
+                rest = MAX_REST
+            elif not growing:
+                rest = max(rest, length)
+        self._next_solve = count + rest
+        self._detector = ChangeDetector(layout.embedding.dyads) if layout and layout.sound else None
+        self._tell(early=len(window) < EARNEST_FRAMES // 2 and not final)
+
+    def _lay_canvas(self, layout: Layout, window: Window) -> None:
+        """From the start of `window` on, the signals are drawn through `layout` and tracked."""
+        embedding, found = layout.embedding, layout.refinement
+        sure = embedding.placed & ~np.isin(embedding.signals, found.unsure if found else [])
+        canvas = Canvas(
+            embedding.positions[sure], embedding.signals[sure], canvas_pixels(int(sure.sum()))
+        )
+        rig, points = equidistant(canvas, CELLS), np.full((len(sure), 2), np.nan, np.float32)
+        points[canvas.columns] = rig.models[0].normalised(canvas.points)
+        prior = Prior.single(rig.parameters[0]).for_canvas()
+        tracked = TrackedCamera(
+            Tracker(canvas.inside, CORNERS), rig.models[0], points, prior, self._in_rig
+        )
+        tracked.drawn = True
+        tracked.scatter_deg = (
+            float(np.hypot(found.scatter_deg, found.change_deg / 4)) if found else 0.0
+        )
+        tracked.afresh = (
+            self.tracked is not None and self._solved - window.numbers[0] > len(window) / 4
+        )
+        self._painter = Painter(canvas, self._history.brightness, window.slots)
+        self.tracked, self._drawn = tracked, int(window.numbers[0])
+
+    def _draw(self, window: Window) -> None:
+        if self.tracked is None or self._painter is None:
+            return
+        for start in range(0, len(window), BLOCK):
+            part = window.part(slice(start, start + BLOCK))
+            pictures = self._painter.draw(part.slots)
+            for picture, stamp, tick in zip(
+                pictures, self._stamps[part.slots], part.ticks, strict=True
+            ):
+                self.tracked.track(picture, stamp, tick % SNAPSHOT_EVERY == 0)
+            self._drawn = int(part.numbers[-1]) + 1
+
+    def _tell(self, early: bool = False) -> None:
+        if (layout := self._layout) is None:
+            cause = Cause.LEARNING if early else Cause.NO_LAYOUT
+            self.estimate = Estimate("learning", self.estimate.positions, cause, 0.1 * early)
+            return
+        embedding, named = (
+            layout.embedding,
+            () if self._history.dense else tuple(self._moved.tolist()),
+        )
+        positions, doubt = map(
+            embedding.by_signal, (embedding.positions, embedding.doubt(embedding.spacing()))
+        )
+        if not layout.sound:
+            cause, progress = (
+                Cause.REWIRED if named else Cause.LEARNING,
+                0.45 * min(layout.score / SOUND, 1),
+            )
+            self.estimate = Estimate("learning", positions, cause, progress, doubt, named=named)
+            return
+        partners = embedding.by_signal(embedding.signals[embedding.dyads.partner[:, 0]])
+        cause = Cause.UNSETTLED if layout.refinement else Cause.UNTRACKED
+        if not self._is_camera:
+            cause = Cause.REWIRED if named else Cause.NOTHING
+        self.estimate = Estimate(
+            "mapped", positions, cause, 0.5 if self._is_camera else 1, doubt, partners, named
+        )

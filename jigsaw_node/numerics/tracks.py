@@ -1,0 +1,107 @@
+"""Corners through time, and how long really passed between their frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+# An interval is as stamped, or else one of these multiples of the usual.
+MULTIPLES = np.arange(1, 6)
+# What it costs to doubt a stamp, beside the log-likelihood of the motion's changes.
+DOUBT = 1.5
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """One camera's corners in T frames. Each keeps one of n columns while it is followed.
+
+    Attributes:
+        stamps: (T,) seconds, rising.
+        ids: (T, n) of the corners.
+        points: (T, n, 5) x, y, and their covariance xx, xy, yy, in pixels. NaN where unseen.
+    """
+
+    stamps: np.ndarray
+    ids: np.ndarray
+    points: np.ndarray
+
+    @classmethod
+    def of(cls, frames: Sequence[tuple[float, np.ndarray, np.ndarray]]) -> "Tracks":
+        """From each frame's stamp, ids and points."""
+        return cls(*(np.array([frame[part] for frame in frames]) for part in range(3)))
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def moves(self, one: np.ndarray | int, other: np.ndarray | slice) -> np.ndarray:
+        """(..., n, 2) from frames `one` to frames `other`, NaN unless a corner is in both."""
+        moves = self.points[other, :, :2] - self.points[one, :, :2]
+        moves[self.ids[one] != self.ids[other]] = np.nan
+        return moves
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """(T - 1, n, 2) from each frame to the next."""
+        return self.moves(np.arange(len(self) - 1), slice(1, None))
+
+    @cached_property
+    def intervals(self) -> np.ndarray:
+        return frame_intervals(self.stamps, self.steps)
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """(T, n) whether a corner is seen, and has a velocity."""
+        known = np.pad(np.isfinite(self.steps[..., 0]), ((1, 1), (0, 0)))
+        return known[1:] | known[:-1]
+
+    def motion(self, frames: np.ndarray) -> np.ndarray:
+        """(frames, n, 4) velocity and acceleration, from the parabola through three frames."""
+        sides = np.clip([frames - 1, frames], 0, len(self) - 2)
+        spans = self.intervals[sides][..., None, None]
+        into, out_of = self.steps[sides] / spans
+        into, out_of = (
+            np.where(np.isnan(into), out_of, into),
+            np.where(np.isnan(out_of), into, out_of),
+        )
+        acceleration = 2 * (out_of - into) / (spans[0] + spans[1])
+        return np.concatenate([into + acceleration * spans[0] / 2, acceleration], -1)
+
+
+def frame_intervals(stamps: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The (T - 1,) intervals, by Viterbi's algorithm, under which the corners' (T - 1, n, 2)
+    `steps` change speed least. Stamps may be missing or wrong, but motion is smooth."""
+    stamped = np.diff(stamps)
+    if len(stamped) < 2:
+        return stamped
+    options = np.column_stack([stamped, np.tile(np.median(stamped) * MULTIPLES, (len(stamped), 1))])
+    some = steps[:, :: max(steps.shape[1] // 40, 1)]
+    both = np.isfinite(some[1:, :, 0] + some[:-1, :, 0])
+    before, after = (np.where(both[..., None], x, 0) for x in (some[:-1], some[1:]))
+    aa, ab, bb = (
+        np.einsum("tni,tni->t", one, other)[:, None, None]
+        / np.maximum(both.sum(1), 1)[:, None, None]
+        for one, other in ((before, before), (before, after), (after, after))
+    )
+    ratio = options[1:, None, :] / options[:-1, :, None]
+    # The change of velocity over the velocity. Under a pixel a frame it is mostly noise.
+    change = (aa * ratio - 2 * ab + bb / ratio) / (np.sqrt(aa * bb) + 1) + np.log(ratio) ** 2 / (
+        aa + 1
+    )
+    usual = np.quantile(change[:, 0, 0], 0.3) + 0.01
+    costs = 2 * np.log1p(change / (2 * usual))
+    prior = DOUBT * np.append(0, np.sqrt(MULTIPLES))
+    total, back = prior, np.empty((len(costs), len(prior)), int)
+    for t, cost in enumerate(costs):
+        through = total[:, None] + cost
+        back[t], total = through.argmin(0), through.min(0) + prior
+    chosen = [int(total.argmin())]
+    for row in back[::-1]:
+        chosen.append(row[chosen[-1]])
+    return options[np.arange(len(options)), chosen[::-1]]
+
+
+def median_where(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Each row's median among those `kept`, or infinity."""
+    ordered = np.sort(np.where(kept, values, np.inf), 1)
+    return ordered[np.arange(len(values)), kept.sum(1) // 2]
