@@ -44,8 +44,11 @@ class Disagreement:
     newer: Posterior
 
     @classmethod
-    def between(cls, older: Gaussian, newer: Gaussian, prior: Prior) -> "Disagreement":
-        """`prior` is centred on the best guess, so that what neither can tell does not count."""
+    def between(
+        cls, older: Gaussian, newer: Gaussian, prior: Prior, floors: np.ndarray
+    ) -> "Disagreement":
+        """`prior` is centred on the best guess, so that what neither can tell does not count.
+        `floors` are each parameter's standard error from what the model leaves out."""
         one, other = prior.posterior(older), prior.posterior(newer)
         kinds = prior.free % prior.mean.shape[1]
         tested = (kinds < RADIAL) | ((kinds >= ROTATION) & (kinds < POSITION))
@@ -53,7 +56,7 @@ class Disagreement:
         apart = (other.parameters - one.parameters).ravel()[columns]
         covariances = one.covariance[among], other.covariance[among]
         inverse, own = (
-            np.linalg.inv(add(*covariances)),
+            np.linalg.inv(add(*covariances) + np.diag(floors[columns] ** 2)),
             prior.gaussian.information[np.ix_(columns, columns)],
         )
         noise = sum(each - each @ own @ each for each in covariances)

@@ -8,11 +8,20 @@ import numpy as np
 from ..numerics.geometry import median, rotation_vectors
 from .camera_model import FOCAL
 from .evidence import CORRELATED
-from .initialisation import Trial, along, finished, initialise, steps_of, trajectory
+from .initialisation import (
+    FIRST_NOISE,
+    TRIAL_TOLERANCE,
+    Trial,
+    along,
+    finished,
+    initialise,
+    steps_of,
+    trajectory,
+)
 from .observations import WHITENING, Observations
 from .priors import Prior
 from .solver import Gaussian, Linearised, Rig, Segment, adjust
-from .two_view import without_carried
+from .two_view import bearings, pairs, turn, without_carried
 
 # A lens to set out from besides the usual: its angle to a corner, and its alpha.
 FISHEYE = 110, 0.6
@@ -20,6 +29,9 @@ FISHEYE = 110, 0.6
 SUPPLE_GAIN = 0.8
 # Residuals no larger than the tracker expects leave it nothing to explain.
 CLEAN = 1.0
+# On a canvas, travel is believed when it leaves less than this share of the noise. Free depths
+# would otherwise soak up the map's own errors, and take the field of view with them.
+TRAVEL_GAIN = 0.7
 # The gain for each observation that ends a fit. The valley of focal length against travel is flat.
 TOLERANCE = 5e-4
 # A landmark that usually misses by this many standard deviations is not part of the scene.
@@ -30,6 +42,13 @@ def fit_through(times: np.ndarray, seen: Observations, rig: Rig, scale: float = 
     """A block's trajectory and landmarks, roughly, through a `rig` that is taken to be right."""
     some = without_carried(seen, rig, len(times))
     return _whole(seen, initialise(times, some, [rig], None, 0, scale))
+
+
+def turning(times: np.ndarray, seen: Observations, rig: Rig) -> Segment:
+    """The same for a rig that only turns on the spot."""
+    turns = np.array([turn(*view) for view in pairs(seen, bearings(seen, rig), len(times))])
+    start = along(times, seen, rig, *trajectory(turns, np.zeros((len(turns), 3))), FIRST_NOISE)
+    return finished(adjust([start], rig, tolerance=TRIAL_TOLERANCE)[1][0], rig)
 
 
 def refined(block: Segment, rig: Rig, prior: Gaussian, width: int) -> Trial:
@@ -60,7 +79,8 @@ def _whole(seen: Observations, rough: Trial) -> Segment:
     """A trial with all of its block's landmarks."""
     rig, part = rough
     whole = along(part.times, seen, rig, part.rotations, part.positions, part.noise, part.scale)
-    return inliers(Linearised.at(replace(whole, slips=part.slips), rig, 0))
+    fit = Linearised.at(replace(whole, slips=part.slips), rig, 0)
+    return replace(inliers(fit), noise=fit.noise)
 
 
 def inliers(fit: Linearised) -> Segment:

@@ -9,18 +9,14 @@ from ..numerics.geometry import median
 from ..numerics.threads import each
 from .camera_model import FOCAL
 from .evidence import CORRELATED, evidence_of, total
-from .fitting import fit_through, residual_deg
+from .fitting import TRAVEL_GAIN, fit_through, residual_deg, turning
 from .hand_eye import Steps
-from .initialisation import FIRST_NOISE, along, finished, trajectory
+from .initialisation import finished
 from .observations import Observations
 from .priors import BENDS, Prior
 from .solver import Rig, Segment, adjust
-from .two_view import bearings, pairs, turn
 from .uncertainty import Sensitivity
 
-# Travel is believed when allowing for it leaves less than this share of the noise. On a first map
-# the residuals are mostly the map's, and it must do better.
-TRAVEL_GAIN, FIRST_TRAVEL_GAIN = 0.8, 0.6
 # The gain for each observation that ends the fit.
 TOLERANCE = 4e-3
 # The image's motion by travel, over that by turning, from which a smooth flow cannot follow it.
@@ -68,37 +64,30 @@ def fit_footage(
         BENDS[-1] if last is None or not last.rigid else BENDS[-2]
     )
 
-    def adjusted(segments: list[Segment], rig: Rig, travelling: bool) -> tuple[Rig, list[Segment]]:
-        held = prior.gaussian.scaled(CORRELATED)
-        rig, fits = adjust(segments, rig, held, prior.width, TOLERANCE, travelling)
+    def adjusted(segments: list[Segment], rig: Rig) -> tuple[Rig, list[Segment]]:
+        rig, fits = adjust(segments, rig, prior.gaussian.scaled(CORRELATED), prior.width, TOLERANCE)
         return rig, [finished(fit, rig) for fit in fits]
 
     def through(rig: Rig, clips: Sequence[tuple[np.ndarray, Observations]]) -> list[Segment]:
         return each(lambda clip: fit_through(*clip, rig), clips)
 
-    start, travelling, strong = (
-        rig,
-        bool(last and last.parallax),
-        bool(last and last.parallax > STRONG_PARALLAX),
-    )
-    if not travelling:
-        rig, segments = adjusted([_turning(*clip, rig) for clip in clips], rig, False)
+    start, gain = rig, 0.0
+    if not (last and last.parallax > STRONG_PARALLAX):
+        rig, segments = adjusted(each(lambda clip: turning(*clip, start), clips), rig)
         noises = (
             np.mean([x.noise for x in part]) for part in (through(rig, clips[::3]), segments[::3])
         )
         gain = np.divide(*noises)
-        travelling, strong = (
-            gain < (TRAVEL_GAIN if last else FIRST_TRAVEL_GAIN),
-            gain < 0.5 or not last,
-        )
-    if travelling:
+    # On a first map the residuals are mostly the map's, and travel must do better still.
+    if gain < TRAVEL_GAIN - 0.15 * (last is None):
+        strong = gain < TRAVEL_GAIN / 2 or last is None
         if strong and not (last and last.rigid):
             # Under strong parallax a warped map fits best with a shrunken field of view.
             sigmas = prior.sigmas.copy()
             sigmas[0, FOCAL] = 0.002
             prior = replace(prior, sigmas=sigmas)
         rig = start if strong else rig
-        rig, segments = adjusted(through(rig, clips), rig, True)
+        rig, segments = adjusted(through(rig, clips), rig)
     steps, evidence = Steps.of(segments), total([evidence_of(x, rig) for x in segments])
     moved, turned = (float(np.linalg.norm(x, axis=1).sum()) for x in (steps.moves, steps.turns))
     angle = median(np.array([residual_deg(x, rig) for x in segments]))
@@ -107,8 +96,3 @@ def fit_footage(
     return FootageFit(
         rig, float(residual), error, float(np.degrees(turned)), moved / (turned + 1e-9)
     )
-
-
-def _turning(times: np.ndarray, seen: Observations, rig: Rig) -> Segment:
-    turns = np.array([turn(*view) for view in pairs(seen, bearings(seen, rig), len(times))])
-    return along(times, seen, rig, *trajectory(turns, np.zeros((len(turns), 3))), FIRST_NOISE)

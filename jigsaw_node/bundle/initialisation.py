@@ -41,16 +41,16 @@ def initialise(
     views = [pairs(some, bearings(some, rig), len(times)) for rig in rigs]
     turns = [np.array([turn(*view) for view in own]) for own in views]
 
-    def tried(rig: Rig, steps: Steps, travelling: bool = True) -> Trial:
+    def tried(rig: Rig, steps: Steps) -> Trial:
         rotations, positions = trajectory(*steps)
         start = along(times, some, rig, rotations, positions / scale, FIRST_NOISE, scale)
-        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, travelling)
+        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE)
         return rig, finished(fit, rig)
 
     # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
     rig, swings, still = rigs[0], turns[0], np.zeros((len(times) - 1, 3))
     if width:
-        turning = (tried(rig, (own, still), False) for rig, own in zip(rigs, turns, strict=True))
+        turning = (tried(rig, (own, still)) for rig, own in zip(rigs, turns, strict=True))
         rig, on_the_spot = min(turning, key=lambda trial: trial[1].noise)
         swings = steps_of(on_the_spot)[0]
     axis = rig.mounts[0, :, 2]

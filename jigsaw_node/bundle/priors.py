@@ -39,9 +39,9 @@ class Prior:
     baseline: np.ndarray
 
     @classmethod
-    def single(cls, parameters: np.ndarray, bend: float = 0) -> "Prior":
+    def single(cls, parameters: np.ndarray) -> "Prior":
         sigmas = np.pad(LENS_SIGMAS, (0, KNOTS - ROTATION))
-        return cls(parameters[None], sigmas[None], np.array([bend]), np.zeros((1, 3)))
+        return cls(parameters[None], sigmas[None], np.zeros(1), np.zeros((1, 3)))
 
     @classmethod
     def joined(cls, priors: list["Prior"], mounts: np.ndarray) -> "Prior":

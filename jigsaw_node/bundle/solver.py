@@ -112,6 +112,11 @@ class Segment:
         seen = self.seen.where(landmarks[self.seen.landmarks])
         return replace(self, seen=seen, landmarks=self.landmarks[landmarks])
 
+    @property
+    def travels(self) -> bool:
+        """If not, it only turns, and is held to that."""
+        return bool(self.positions.any())
+
     @cached_property
     def usual(self) -> float:
         """The median inverse depth."""
@@ -173,23 +178,19 @@ class Linearised:
         """The standard deviation that its residuals really have."""
         return self.segment.noise * float(np.sqrt(median(self.squares) / MEDIAN_SQUARE)) + 1e-3
 
-    def reduced(self, damping: float, travelling: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    def reduced(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
         """Eliminate the poses. Returns the information on the cameras with their gradient as a
         last column, and the matrix that takes (their step, 1) to minus the poses' step."""
         n, system = self.poses, self.system
         own = system[:n, :n].copy()
         own.flat[:: n + 1] += damping * own.diagonal() + UNDAMPED * own.diagonal().mean() + 1e-9
-        if not travelling:
+        if not self.segment.travels:
             own.flat[:: n + 1] += 1e30 * (
                 np.isin(np.arange(n) % (n // len(self.segment.times)), (3, 4, 5))
             )
         _, follow, failed = lapack.dposv(own.T, system[:n, n:], lower=1, overwrite_a=1)
         if failed:
-            return (
-                self.reduced(30 * damping + UNDAMPED, travelling)
-                if damping < 1
-                else self._nothing()
-            )
+            return self.reduced(30 * damping + UNDAMPED) if damping < 1 else self._nothing()
         shared = np.triu(system[n:, n:])
         shared[:, :-1] += np.triu(shared[:, :-1], 1).T
         return shared - system[:n, n:-1].T @ follow, follow
@@ -204,7 +205,10 @@ class Linearised:
             -stride * (follow @ np.append(step, 1)).reshape(len(self.segment.times), -1),
         )
         rotations = segment.rotations @ rotation_matrices(moves[:, :3])
-        positions, slips = segment.positions + moves[:, 3:6] - moves[0, 3:6], segment.slips.copy()
+        positions, slips = (
+            segment.positions + (moves[:, 3:6] - moves[0, 3:6]) * segment.travels,
+            segment.slips.copy(),
+        )
         slips[:, : moves.shape[1] - 6] += moves[:, 6:]
         return replace(segment, rotations=rotations, positions=positions, slips=slips)
 
@@ -215,12 +219,10 @@ def adjust(
     prior: Gaussian | None = None,
     width: int = 0,
     tolerance: float = 1e-3,
-    travelling: bool = True,
     pose: int = POSE,
 ) -> tuple[Rig, list[Linearised]]:
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
-    a step gains less than `tolerance` for each observation. Each segment's noise follows its fit.
-    Unless `travelling`, positions are held."""
+    a step gains less than `tolerance` for each observation. Each segment's noise follows its fit."""
     fits, damping = (
         [Linearised.at(segment, rig, width, pose) for segment in segments],
         FIRST_DAMPING,
@@ -234,7 +236,7 @@ def adjust(
     stride = 1.0
     for _ in range(MAX_STEPS):
         fits = [_rescaled(fit, rig, width, pose) for fit in fits]
-        reduced, step, moved = [fit.reduced(damping, travelling) for fit in fits], np.empty(0), rig
+        reduced, step, moved = [fit.reduced(damping) for fit in fits], np.empty(0), rig
         promised = (
             sum(
                 fit.system[: fit.poses, -1] @ x[1][:, -1]

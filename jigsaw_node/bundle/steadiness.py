@@ -15,7 +15,7 @@ def zooms(segment: Segment, rig: Rig) -> bool:
     though one that only turns does not."""
     part = segment.keeping(thinned(segment.seen, len(segment.times)))
     still = replace(part, positions=0 * part.positions)
-    zooming = adjust([still], rig, None, 0, TRIAL_TOLERANCE, False, POSE + 1)[1][0].noise
+    zooming = adjust([still], rig, None, 0, TRIAL_TOLERANCE, POSE + 1)[1][0].noise
     if segment.noise < AS_GOOD * zooming:
         return False
-    return zooming < AS_GOOD * adjust([still], rig, None, 0, TRIAL_TOLERANCE, False)[1][0].noise
+    return zooming < AS_GOOD * adjust([still], rig, None, 0, TRIAL_TOLERANCE)[1][0].noise

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.geometry import median
+from .initialisation import FIRST_NOISE
 from .observations import VELOCITY, Observations, observation_rows
 from .solver import Rig, Segment
 
@@ -86,4 +87,5 @@ def with_matches(segment: Segment, rig: Rig, finds: list[Found]) -> Segment:
         positions=segment.positions / ratio,
         landmarks=segment.landmarks * [1, 1, 1, ratio],
         scale=segment.scale * abs(ratio),
+        noise=FIRST_NOISE,
     )

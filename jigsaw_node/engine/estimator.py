@@ -101,7 +101,7 @@ class Estimator:
         )
         self.turned_deg += turned
         self.scale = block.scale if rig.has_baseline else 1.0
-        if _turns(block) and len(self.cameras) == 1:
+        if _turns(block) and len(self.cameras) == 1 and not self.cameras[0].drawn:
             self._zooming.append(zooms(block, rig))
         if ledger.restarts != before.restarts:
             self._open, self._young = [], None
@@ -121,9 +121,7 @@ class Estimator:
         believed only if its own lens suits it far better than the ledger's does.
         """
         ledger, prior = self.ledger, self.ledger.prior
-        rough = self.blocks.matched(
-            fitting.fit_through(times, seen, ledger.rig, self.scale), ledger.rig
-        )
+        rough = self.blocks.matched(self._roughly(times, seen), ledger.rig)
         if not _turns(rough) and not self._shares_landmarks(rough):
             return (ledger.rig, rough), ledger
         own = fitting.refined(
@@ -140,14 +138,24 @@ class Estimator:
             ledger = replace(ledger, prior=prior.widened(entry.evidence))
         after = ledger.add(entry)
         if not (after.restarts > ledger.restarts and after.refuted and after.refuted[-1] is entry):
-            return own, after
+            return own, after if _turns(own[1]) else ledger
         held = fitting.refined(rough, ledger.rig, prior.gaussian, 0)
         gain = -np.diff(costs_of([held, own]).sum(1))[0] / (CORRELATED * ledger.dispersion)
         log.debug("the block's own lens gains %.1f", gain)
         if 2 * gain > REFUTED:
             return own, after
         after = ledger.add(entry_of(*held))
-        return held, ledger if after.refuted and after.refuted[-1].stamp == entry.stamp else after
+        return held, ledger if after.restarts > ledger.restarts or not _turns(own[1]) else after
+
+    def _roughly(self, times: np.ndarray, seen: Observations) -> Segment:
+        rig, last = self.ledger.rig, self.recent[-1:]
+        if rig.has_baseline or not self.cameras[0].drawn:
+            return fitting.fit_through(times, seen, rig, self.scale)
+        turning = fitting.turning(times, seen, rig)
+        if last and not last[0].travels and turning.noise < 1.2 * last[0].noise:
+            return turning
+        travelling = fitting.fit_through(times, seen, rig)
+        return travelling if travelling.noise < fitting.TRAVEL_GAIN * turning.noise else turning
 
     def _shares_landmarks(self, block: Segment) -> bool:
         """Cameras that share landmarks show their mounting without any turn."""

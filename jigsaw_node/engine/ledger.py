@@ -168,11 +168,17 @@ class Ledger:
         return total([entry.evidence for entry in entries]).scaled(1 / self.dispersion)
 
     def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
-        return Disagreement.between(self._sum(older), self._sum(newer), self._centred)
+        return Disagreement.between(self._sum(older), self._sum(newer), self._centred, self._floors)
 
     @cached_property
     def _centred(self) -> Prior:
         return self.prior.about(self.rig)
+
+    @cached_property
+    def _floors(self) -> np.ndarray:
+        """How much of each parameter moves the rays by as much as observations miss."""
+        squares = np.square(self.sensitivity.slopes).mean(0) * 3
+        return np.radians(self.residual_deg) / np.sqrt(squares + 1e-12)
 
     def _refutes(self, split: Disagreement) -> bool:
         """A difference must be both significant, and more than the older rays claimed."""

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # Rays are worked out again once they, or their error, have changed by this share of that error.
 NEWS = 0.2
+# Seconds between tries at the baseline of a rig that showed none at first.
+RETRY_S = 10.0
 
 
 class Monitor:
@@ -41,7 +43,7 @@ class Monitor:
         self._cameras: list[TrackedCamera | None] = [None] * count
         self._singles: list[Estimator | None] = [None] * count
         self._joint: Estimator | None = None
-        self._since = -np.inf
+        self._since = self._tried_at = -np.inf
         self._served: dict[int, tuple[Ledger, list[np.ndarray], Calibration]] = {}
 
     def due(self, cameras: Sequence[TrackedCamera | None]) -> bool:
@@ -117,10 +119,11 @@ class Monitor:
         ):
             for single in singles:
                 single.work(False)
-            joint = None
+            joint = None if joint.blocks.cursor > self._tried_at + RETRY_S else joint
         if joint is None and len(singles) == len(self._singles) > 1:
             restarted = [x.ledger.refuted[-1].stamp or -np.inf for x in singles if x.ledger.refuted]
             self._since = max(self._since, *restarted) if restarted else self._since
+            self._tried_at = self._joint.blocks.cursor if self._joint else -np.inf
             if (found := relation.related(singles, self._since)) is not None:
                 self._joint = found
                 return True

@@ -1,5 +1,6 @@
 """Iterations from coarse to fine, until motion stops moving the map."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..layout.history import Window
 from ..layout.quality import cracks
 from ..tracking.placing import SplitHalves
 from .iteration import Plan, iterate
+
+log = logging.getLogger(__name__)
 
 # Motion is fitted to at most this many of the latest frames.
 MAX_FRAMES = 1024
@@ -82,6 +85,11 @@ def refine(
         done = _iterated(window, stamps, embedding, halves, level, last)
         if done is None:
             break
+        log.debug(
+            "level %d: residual %.4f, error %.2f, parallax %.2f, changed %.2f, leapt %.2f, flaws %.2f",
+            *(level, done.fit.residual, done.fit.error_deg, done.fit.parallax),
+            *(done.change_deg, done.leapt, done.flaws),
+        )
         stalled = found is not None and done.unsettled > 0.75 * found.unsettled
         found, last, embedding = done, done, done.embedding
         if level >= 2 and _is_enough(done, stalled, eager, level - first):

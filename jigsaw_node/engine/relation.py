@@ -8,17 +8,17 @@ import numpy as np
 
 from ..bundle import fitting
 from ..bundle.camera_model import DELAY, KNOTS, POSITION, ROTATION
-from ..bundle.evidence import evidence_of
+from ..bundle.evidence import CORRELATED
 from ..bundle.hand_eye import TOGETHER, Steps, align
 from ..bundle.inheritance import evidence_for, lens_of
 from ..bundle.priors import OCCAM, Prior
-from ..bundle.solver import Gaussian, Rig
+from ..bundle.solver import Gaussian, Linearised, Rig
 from ..numerics.geometry import chain, rotation_matrices
 from ..tracking.canvas import look_up
 from .blocks import Blocks
 from .calibration import Calibration
 from .estimator import POOR_FIT, Estimator
-from .ledger import Entry, Ledger, Standing
+from .ledger import REFUTED, Entry, Ledger, Standing
 from .tracked import TrackedCamera
 
 log = logging.getLogger(__name__)
@@ -123,30 +123,37 @@ def _adjusted(
     times = blocks.keyframes(rig, 0, first, last)[-40:] if first < last else np.empty(0)
     if len(times) < 8 or not (seen := blocks.observe(rig, times)).suffice(len(times)):
         return None
-    held = lenses + prior.gaussian
-    rig, segment = fitting.refined(fitting.fit_through(times, seen, rig), rig, held, KNOTS)
-    matched = blocks.matched(segment, replace(rig, parameters=_at_origin(rig)))
-    if matched is not segment:
-        rig, segment = fitting.refined(replace(matched, noise=30 * matched.noise), rig, held, KNOTS)
+    # First with every camera at one point, and then apart, if that fits clearly better.
+    held, joined = lenses + prior.gaussian, prior.with_positions(None)
+    rig, segment = fitting.refined(
+        fitting.fit_through(times, seen, rig), rig, lenses + joined.gaussian, KNOTS
+    )
+    matched = blocks.matched(segment, rig)
+    trials = [fitting.refined(matched, rig, x, KNOTS) for x in (lenses + joined.gaussian, held)]
+    costs = [Linearised.at(replace(own, noise=trials[1][1].noise), x, 0).cost for x, own in trials]
+    apart = (
+        2 * (costs[0] - costs[1]) > CORRELATED * REFUTED
+        and trials[1][1].noise < 0.9 * trials[0][1].noise
+    )
+    rig, segment = trials[int(apart)]
     log.debug(
-        "together: noise %.2f against %.2f, %s",
+        "together: noise %.2f against %.2f alone; %s",
         segment.noise,
         stretch.noise,
         rig.parameters[1:, ROTATION:KNOTS],
     )
     if segment.noise > POOR_FIT * max(x.noise for single in singles for x in single.recent[-3:]):
         return None
-    evidence, prior = (
-        lenses + evidence_of(segment, rig),
-        replace(prior, mean=_lenses_from(prior, rig)),
+    # Depths and positions can change sign together.
+    length = float(np.linalg.norm(rig.positions, axis=1).max() * np.sign(segment.usual))
+    prior = replace(prior, mean=_lenses_from(prior, rig)).with_positions(
+        rig.positions / length if apart else None
     )
-    parameters, length = rig.parameters.copy(), float(np.linalg.norm(rig.positions, axis=1).max())
-    apart = shows_baseline(prior.with_positions(None), evidence)
-    prior = prior.with_positions(rig.positions / length if apart else None)
+    parameters = rig.parameters.copy()
     parameters[:, POSITION:DELAY] = prior.mean[:, POSITION:DELAY]
     probes = [single.ledger.probes[0] for single in singles]
     joint = Estimator(cameras, Ledger(replace(rig, parameters=parameters), prior, probes), start)
-    joint.scale = segment.scale * length if apart else 1.0
+    joint.scale = segment.scale * abs(length) if apart else 1.0
     return joint
 
 
@@ -158,12 +165,6 @@ def shows_baseline(prior: Prior, evidence: Gaussian) -> bool:
         replace(prior, sigmas=sigmas).posterior(evidence).log_odds
         > prior.posterior(evidence).log_odds + OCCAM
     )
-
-
-def _at_origin(rig: Rig) -> np.ndarray:
-    parameters = rig.parameters.copy()
-    parameters[:, POSITION:DELAY] = 0
-    return parameters
 
 
 def _lenses_from(prior: Prior, rig: Rig) -> np.ndarray:
