@@ -15,12 +15,16 @@ from pathlib import Path
 FILMED = ("speed", "live", "scaling", "paper")  # These share a cache of films, and know --quick.
 QUICK = {
     "accuracy": "--size 96x72 --frames 40",
+    "honesty": "--runs 2 --size 96x72 --frames 150",
+    "rig": "--cameras 2 --size 96x72 --frames 150",
+    "unchanged": "--size 96x72 --frames 500",
     "outputs": "64x48",
     "annealing_peers": "--starts 1 --steps 1000",
     "bag": "--gigabytes 0.02",
     "soak": "--size 32x24 --frames 400",
 }
-NAMES = (*FILMED, *QUICK)
+UNAIDED = (*FILMED, *QUICK)
+NAMES = (*UNAIDED, "recordings")  # This one needs files, so it runs only by name.
 
 
 def run(name: str, options: Sequence[str], write: Callable[[str], None]) -> bool:
@@ -43,7 +47,10 @@ def main(arguments: Sequence[str] = ()) -> int:
     add("--out", metavar="FILE", type=Path, help="also write the tables here")
     add("--cache", metavar="DIR", help="keep the generated films here for the next run")
     add("--quick", action="store_true", help="tiny sizes, only to see that everything runs")
-    args, passed_on = parser.parse_known_args(arguments)
+    # The files that follow `recordings` are its own, and would be taken for names.
+    own = arguments.index("recordings") + 1 if "recordings" in arguments else len(arguments)
+    args, passed_on = parser.parse_known_args(arguments[:own])
+    passed_on += arguments[own:]
     if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"there is no benchmark {unknown[0]}: choose from {', '.join(NAMES)}")
     if passed_on and len(args.names) != 1:
@@ -62,9 +69,9 @@ def main(arguments: Sequence[str] = ()) -> int:
                 print(text, end="", file=file, flush=True)
 
         failures = 0
-        for name in args.names or NAMES:
+        for name in args.names or UNAIDED:
             options = ["--cache", cache] if name in FILMED else []
-            if args.quick:
+            if args.quick and name in UNAIDED:
                 options += QUICK.get(name, "--quick").split()
             failures += not run(name, [*options, *passed_on], write)
     return int(failures > 0)

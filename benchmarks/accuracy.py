@@ -1,8 +1,5 @@
 """Ray error and CPU time against a checkerboard calibration and against COLMAP.
 
-    python -m benchmarks accuracy
-    python -m benchmarks accuracy --video FILE --intrinsics FX FY CX CY --distortion K1 K2 P1 P2 K3
-
 The error is the mean angle over the whole frame, after the best rotation and with no scale fitted.
 COLMAP's rows need `pip install pycolmap`.
 """
@@ -12,7 +9,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -32,11 +28,11 @@ from jigsaw_node.simulate.scene import NOISE_LEVELS
 from jigsaw_node.sources import open_recording
 
 from .harness import JIGSAW, command_s, show, timed
+from .peers import installed
 
 CORNERS = (9, 6)  # The board that OpenCV ships.
 VIEWS = 20
 COLMAP_EVERY = 5
-SCRAMBLES = 4  # On real footage, the error varies from one to the next.
 Result = tuple[np.ndarray | None, str]  # (N, 3) rays of the frame's pixels, and a remark.
 
 
@@ -159,12 +155,14 @@ def measured(truth: np.ndarray, calibrate: Callable[..., Result], *arguments: ob
     return Measured(error, seconds, sum(os.times()[:4]) - before, remark)
 
 
-def video_rows(given: str, path: Path, truth: np.ndarray, seeds: int) -> Iterator[list[str]]:
+def video_rows(
+    given: str, path: Path, truth: np.ndarray, seeds: int, with_colmap: bool
+) -> Iterator[list[str]]:
     results = {"jigsaw": measured(truth, replay, path)}
     for seed in range(1, seeds + 1):
         results[f"jigsaw, scramble {seed}"] = measured(truth, replay, path, "--scramble", seed)
     peer = None
-    if find_spec("pycolmap"):
+    if with_colmap:
         peer = measured(truth, colmap, open_recording(path))
         results[f"pycolmap, every {COLMAP_EVERY}th frame"] = peer
     for method, result in results.items():
@@ -179,7 +177,12 @@ def simulated_rows(size: tuple[int, int], count: int, seed: int) -> Iterator[lis
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "film.npy")
             np.save(path, list(Scene(seed).film(truth, trajectory(count, seed=seed), handheld)))
-            yield from video_rows(f"{count} frames, {given}", path, truth, 1)
+            yield from video_rows(f"{count} frames, {given}", path, truth, 1, installed("pycolmap"))
+
+
+def report(rows: Iterable[list[str]]) -> None:
+    header = ["Input", "Method", "Ray error, degrees", "Seconds", "CPU seconds", "Remark"]
+    show("The error is the exported lens's. Any ratio is to pycolmap's CPU time.", header, rows, 2)
 
 
 def main(arguments: Sequence[str] = ()) -> None:
@@ -187,24 +190,9 @@ def main(arguments: Sequence[str] = ()) -> None:
     parser.add_argument("--size", type=size_option, default=(320, 240))
     parser.add_argument("--frames", type=int, default=900)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--video", type=Path, help="score this, and nothing simulated")
-    parser.add_argument("--intrinsics", type=float, nargs=4, metavar=("FX", "FY", "CX", "CY"))
-    parser.add_argument("--distortion", type=float, nargs=5, default=[0.0] * 5)
     args = parser.parse_args(arguments)
-    if bool(args.video) != bool(args.intrinsics):
-        parser.error("--video and its published --intrinsics go together")
-    rows = simulated_rows(args.size, args.frames, args.seed)
-    if args.video:
-        recording = open_recording(args.video)
-        size, (focal, centre) = (
-            next(iter(recording)).shape[1::-1],
-            np.reshape(args.intrinsics, (2, 2)),
-        )
-        published = Lens("pinhole", size, focal, centre, np.array(args.distortion), np.eye(3))
-        rows = video_rows(f"`{args.video.name}`", args.video, rays_of(published), SCRAMBLES)
     warm_up()
-    header = ["Input", "Method", "Ray error, degrees", "Seconds", "CPU seconds", "Remark"]
-    show("Ratios are to pycolmap's CPU time.", header, rows, text=2)
+    report(simulated_rows(args.size, args.frames, args.seed))
 
 
 if __name__ == "__main__":

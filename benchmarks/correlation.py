@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from jigsaw_node.engine.sensor import BLOCK
+from jigsaw_node.engine.unordered import BLOCK
 from jigsaw_node.layout import dyads
 from jigsaw_node.layout.history import History
 from jigsaw_node.layout.samples import Recipe, gather
@@ -20,7 +20,7 @@ PACKED_MULTIPLY_ADD = re.compile(r"\b(v?pmadd\w+|vpdp\w+|[su]dot|[su]mlal2?)\b")
 
 
 def bandwidth(count: int) -> float:
-    """Bytes read and written in a second by a plain copy, on as many threads as the threads use."""
+    """Bytes read and written in a second by a plain copy, on as many threads as the engine uses."""
     source, target = np.ones(count, np.uint8), np.ones(count, np.uint8)
     parts = [slice(*span) for span in threads.spans(count, threads.THREADS)]
     copy = partial(threads.each, lambda part: np.copyto(target[part], source[part]), parts)

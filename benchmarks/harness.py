@@ -148,13 +148,13 @@ def in_child(
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pid = pool.submit(os.getpid).result()
         pool.submit(warm).result()
-        samples = [_anonymous_bytes(pid)]
+        samples = [anonymous_bytes(pid)]
         future = pool.submit(work, *arguments)
         while not wait([future], MEMORY_POLL_S).done:
-            samples.append(_anonymous_bytes(pid))
-        return future.result(), Memory(samples[0], max(*samples, _anonymous_bytes(pid)))
+            samples.append(anonymous_bytes(pid))
+        return future.result(), Memory(samples[0], max(*samples, anonymous_bytes(pid)))
 
 
-def _anonymous_bytes(pid: int) -> int:
+def anonymous_bytes(pid: int) -> int:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith("RssAnon"))

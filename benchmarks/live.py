@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import zmq
+from llvmlite.binding import get_host_cpu_features
 
 from jigsaw_node import Subscriber
 from jigsaw_node.calibrator import warm_up
@@ -35,24 +36,56 @@ from .harness import (
 
 FPS = 30
 PATIENCE_S = 300
+FILM_BYTES = 1 << 30  # A longer film is cut, and played to and fro all the same.
+
+
+class Case(NamedTuple):
+    size: Size
+    options: tuple[str, ...] = ()
+    is_masked: bool = False  # Whether numba is kept from VNNI and AVX-512, as on most processors.
+
+
+CASES = {
+    "vga": Case((640, 480)),
+    "1080p": Case((1920, 1080)),
+    "vga-masked": Case((640, 480), is_masked=True),
+    "scrambled": Case((640, 480), ("--scramble", "1")),
+    "scrambled-masked": Case((640, 480), ("--scramble", "1"), True),
+}
+PARTS = (*CASES, "start")
 
 
 class Plan(NamedTuple):
-    sizes: tuple[Size, ...] = ((640, 480), (1280, 720))
+    size: Size | None = None  # In place of each case's own.
     film_frames: int = 450
-    learning_s: float = 45  # At most.
-    settled_s: float = 40  # From the first frame. Until then, solves go on improving the map.
-    moving_s: float = 15  # Longer than from one audit to the next.
+    learning_s: float = 90  # At most.
+    settled_s: float = 30  # From the first frame. Until then, solves go on improving the map.
+    moving_s: float = 30  # Long enough for several blocks to be judged.
     still_s: float = 5
 
 
-QUICK = Plan(((48, 36),), 60, 2, 3, 1, 1)
+QUICK = Plan((96, 72), 60, 2, 3, 1, 1)
+
+
+def masked_environment() -> dict[str, str]:
+    features = get_host_cpu_features().items()
+    kept = ("-+"[on and not name.startswith(("avx512", "avxvnni"))] + name for name, on in features)
+    return {"NUMBA_CPU_FEATURES": ",".join(kept)}
+
+
+def compile_kernels(film: Path, options: Sequence[str], environment: dict[str, str]) -> None:
+    """By a replay, since some kernels are compiled only when they are first needed."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*JIGSAW, "replay", film, "--out", f"{folder}/map.npz", *options]
+        subprocess.run(command, stdout=subprocess.DEVNULL, env=os.environ | environment, check=True)
 
 
 class Node(ExitStack):
     """The node's process, a camera that never waits for it, and a subscriber to its status."""
 
-    def start(self, frames: Iterator[np.ndarray], *options: str, is_cold: bool = False) -> None:
+    def start(
+        self, frames: Iterator[np.ndarray], *options: str, is_cold: bool = False, **environment: str
+    ) -> None:
         """Return once a status counts a frame, which is after the kernels are ready."""
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.endpoint, source = f"ipc://{self.folder}/node", f"ipc://{self.folder}/camera"
@@ -64,7 +97,9 @@ class Node(ExitStack):
         cache = {"NUMBA_CACHE_DIR": str(self.folder / "numba")} if is_cold else {}
         start = time.perf_counter()
         command = [*JIGSAW, "run", source, *places, "--json", *options]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | cache)
+        process = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, env=os.environ | environment | cache
+        )
         self.process = self.enter_context(process)
         self.callback(process.terminate)
         self.status = self.subscriber.status(30)
@@ -92,6 +127,11 @@ class Node(ExitStack):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def peak_mb(self) -> float:
+        """The most resident memory so far, with the code's."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+
     def play(self, frames: Iterator[np.ndarray], seconds: float, until: str = "") -> list[str]:
         """Send for so long, or until that state. The cells of a row."""
         before, cpu_s, start, sent = self.status, self.cpu_s(), time.perf_counter(), 0
@@ -102,9 +142,15 @@ class Node(ExitStack):
         seconds = time.perf_counter() - start
         share = (self.cpu_s() - cpu_s) / seconds
         self.wait_for(before["frames"] + before["dropped"] + sent)
-        taken, dropped = (self.status[key] - before[key] for key in ("frames", "dropped"))
-        counts = (f"{count:,}" for count in (sent, taken, dropped))
-        return [self.status["state"], f"{sent / seconds:.1f}", *counts, f"{share:.2f}"]
+        dropped = self.status["dropped"] - before["dropped"]
+        counts = (f"{count:,}" for count in (sent, dropped, self.status["frames"]))
+        return [
+            self.status["state"],
+            f"{sent / seconds:.1f}",
+            *counts,
+            f"{share:.2f}",
+            f"{self.peak_mb():.0f}",
+        ]
 
     def wait_for(self, frames: float = np.inf) -> None:
         """Until the status accounts for so many frames, or has stopped counting."""
@@ -132,50 +178,62 @@ def against(work: str, seconds: float, yardstick: str, its_s: float) -> list[str
     return [work, yardstick, f"{seconds:.3f}", f"{seconds / its_s:.1f}"]
 
 
-def main(arguments: Sequence[str] = ()) -> None:
-    parser = new_parser(__doc__)
-    parser.add_argument("--from-scratch", action="store_true", help="not from the images' grid")
-    args = parser.parse_args(arguments)
-    plan = QUICK if args.quick else Plan()
-    options = ["--size", "native", *([] if args.from_scratch else ["--start-from", "grid"])]
-    if args.from_scratch:
-        plan = plan._replace(learning_s=3 * plan.learning_s)
-    warm_up()
-    bare_s = best_s(lambda: command_s(sys.executable, "-c", "import numpy, zmq"))
-    bare = "Python importing NumPy and pyzmq", bare_s
-    loads, waits = [], []
+def starts(bare: tuple[str, float]) -> Iterator[list[str]]:
     for is_cold, name in ((False, "Warm start"), (True, "First run")):
         with Node() as node:
             node.start(to_and_fro(record((64, 48), FPS).cameras[0]), is_cold=is_cold)
-            said = "says" if node.said_compiling else "does not say"
-            ready = (
-                f"{name} to a status that counts frames" + f" ({said} that it compiles)" * is_cold
-            )
-            waits.append(against(f"{name} to first status", node.first_status_s, *bare))
-            waits.append(against(ready, node.ready_s, *bare))
+        said = "says" if node.said_compiling else "does not say"
+        ready = f"{name} to a status that counts frames" + f" ({said} that it compiles)" * is_cold
+        yield against(f"{name} to first status", node.first_status_s, *bare)
+        yield against(ready, node.ready_s, *bare)
+
+
+def main(arguments: Sequence[str] = ()) -> None:
+    parser = new_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seconds", type=float, help="of each stage once calibrated, at most")
+    args = parser.parse_args(arguments)
+    plan = QUICK if args.quick else Plan()
+    if args.seconds:
+        stints = ("settled_s", "moving_s", "still_s")
+        plan = plan._replace(**{name: min(args.seconds, getattr(plan, name)) for name in stints})
+    warm_up()
+    bare_s = best_s(lambda: command_s(sys.executable, "-c", "import numpy, zmq"))
+    bare = "Python importing NumPy and pyzmq", bare_s
+    loads, waits = [], list(starts(bare)) if "start" in args.only else []
     with open_films(args.cache) as films:
-        for size in plan.sizes:
-            rows, more = measure(films, size, plan, options, bare)
+        for name in (name for name in args.only if name in CASES):
+            rows, more = measure(films, name, plan, bare)
             loads += rows
-            waits += more
+            waits += more * (not CASES[name].options and not CASES[name].is_masked)
     show(
-        f"`jigsaw run {' '.join(options)}` on colour frames. The sender shares the machine, and its"
-        " work is not counted. A still camera keeps its noise.",
-        ["Size", "Stage", "Ends", "Sent a second", "Sent", "Taken", "Dropped", "Share of a core"],
+        "`jigsaw run` on colour frames. Learning lasts until a status says `calibrated`. Masked"
+        " keeps numba from VNNI and AVX-512. The sender shares the machine, and its work is not"
+        " counted. A still camera keeps its noise.",
+        [
+            *("Case", "Size", "Stage", "Ends", "Sent a second", "Sent", "Dropped"),
+            *("Frames so far", "Cores", "Peak MB so far"),
+        ],
         loads,
-        text=3,
+        text=4,
     )
     show("Starting, fetching and saving.", ["Work", "Against", "Seconds", "Ratio"], waits, text=2)
 
 
 def measure(
-    films: Films, size: Size, plan: Plan, options: list[str], bare: tuple[str, float]
+    films: Films, name: str, plan: Plan, bare: tuple[str, float]
 ) -> tuple[list[list[str]], list[list[str]]]:
     """One node's rows for the table of loads, and for that of waits."""
-    moving, still = load(films.path(size, plan.film_frames)), load(films.path(size, FPS, "still"))
+    case = CASES[name]
+    size, environment = plan.size or case.size, masked_environment() if case.is_masked else {}
+    count = min(plan.film_frames, FILM_BYTES // (3 * size[0] * size[1]))
+    moving, still = load(films.path(size, count)), load(films.path(size, FPS, "still"))
+    compile_kernels(
+        films.path(plan.size or (200, 150), plan.film_frames), case.options, environment
+    )
     with Node() as node:
-        node.start(played := to_and_fro(moving), *options)
-        loads = [[label(size), *row] for row in stages(node, played, still, plan)]
+        node.start(played := to_and_fro(moving), *case.options, **environment)
+        loads = [[name, label(size), *row] for row in stages(node, played, still, plan)]
         path = node.folder / "map.npz"
         get_s = command_s(*JIGSAW, "get", "--connect", node.endpoint, "--out", path)
         found = node.subscriber.latest(30)
