@@ -36,6 +36,7 @@ from .harness import (
 
 FPS = 30
 PATIENCE_S = 300
+MASKED = ("avx512", "avxvnni")
 FILM_BYTES = 1 << 30  # A longer film is cut, and played to and fro all the same.
 
 
@@ -69,7 +70,7 @@ QUICK = Plan((96, 72), 60, 2, 3, 1, 1)
 
 def masked_environment() -> dict[str, str]:
     features = get_host_cpu_features().items()
-    kept = ("-+"[on and not name.startswith(("avx512", "avxvnni"))] + name for name, on in features)
+    kept = ("-+"[on and not name.startswith(MASKED)] + name for name, on in features)
     return {"NUMBA_CPU_FEATURES": ",".join(kept)}
 
 
@@ -206,10 +207,12 @@ def main(arguments: Sequence[str] = ()) -> None:
             rows, more = measure(films, name, plan, bare)
             loads += rows
             waits += more * (not CASES[name].options and not CASES[name].is_masked)
+    has_any = any(on and name.startswith(MASKED) for name, on in get_host_cpu_features().items())
+    lacking = "" if has_any else ", which this processor lacks anyway"
     show(
         "`jigsaw run` on colour frames. Learning lasts until a status says `calibrated`. Masked"
-        " keeps numba from VNNI and AVX-512. The sender shares the machine, and its work is not"
-        " counted. A still camera keeps its noise.",
+        f" keeps numba from VNNI and AVX-512{lacking}. The sender shares the machine, and its work"
+        " is not counted. A still camera keeps its noise.",
         [
             *("Case", "Size", "Stage", "Ends", "Sent a second", "Sent", "Dropped"),
             *("Frames so far", "Cores", "Peak MB so far"),

@@ -5,8 +5,10 @@ repeats, and each is also given against a plain library call on data of the same
 """
 
 import argparse
+import json
 import tempfile
 import threading
+import time
 import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -32,6 +34,7 @@ from jigsaw_node.wire.publisher import Publisher
 
 from .harness import best_s
 
+PATIENCE_S = 30
 SIZES = ((128, 96), (640, 480), (1280, 720))
 Row = tuple[str, float, str, float]  # The work and its seconds, then the yardstick and its own.
 
@@ -95,7 +98,11 @@ def page(pixel_map: PixelMap, frame: np.ndarray, folder: Path) -> Iterator[Row]:
             return best_s(lambda: opener.open(served.url + path).read(), repeats)
 
         yardstick = "a static file", fetch_s("page.css", 20)
-        fetch_s("download/map", 1)
+        deadline = time.monotonic() + PATIENCE_S
+        while not json.load(opener.open(served.url + "status")).get("map"):
+            if time.monotonic() > deadline:
+                raise TimeoutError("the page got no map")
+            time.sleep(0.02)
         yield "page: status", fetch_s("status", 20), *yardstick
         yield "page: pictures of a new map", fetch_s("map", 1), *yardstick
         yield "page: a frame and its picture", fetch_s("frames", 10), *yardstick
