@@ -20,6 +20,7 @@ import numpy as np
 
 from annealing.tables import table
 from jigsaw_node import Calibrator
+from jigsaw_node.calibrator import warm_up
 from jigsaw_node.numerics.alignment import project
 from jigsaw_node.scoring import neighbours_percent, shape_percent
 from jigsaw_node.simulate import Scene, lens_rays, trajectory
@@ -132,6 +133,14 @@ def feed(calibrator: Calibrator, frames: Iterable[np.ndarray], count: int) -> fl
     for frame in itertools.islice(frames, count):
         calibrator.update(frame)
     return time.perf_counter() - start
+
+
+def warm_scrambled() -> None:
+    """`warm_up` leaves out the kernels that lay out and refine scrambled pixels, so run them."""
+    warm_up()
+    calibrator, count = Calibrator(scramble=1), 256
+    feed(calibrator, Scene().film(lens_rays((64, 48)), trajectory(count)), count)
+    calibrator.finish()
 
 
 class Memory(NamedTuple):

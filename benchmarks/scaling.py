@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jigsaw_node import Calibrator
-from jigsaw_node.calibrator import warm_up
 from jigsaw_node.cli.options import check_writable
 
 from . import peers
@@ -27,6 +26,7 @@ from .harness import (
     timed,
     to_and_fro,
     true_layout,
+    warm_scrambled,
 )
 
 Layout = Callable[[np.ndarray], np.ndarray | tuple[np.ndarray, str]]
@@ -88,7 +88,7 @@ def lay_out(layout: Layout, film: Path) -> tuple[tuple[np.ndarray, str], float]:
 
 def cost(films: Films, plan: Plan, side: int, layout: Layout) -> Point:
     size = side, side
-    warm = warm_up
+    warm = warm_scrambled
     if layout is not ours:
         warm = partial(layout, np.random.default_rng(0).random((20, 16, 1)))
     film = films.path(size, plan.frames)
@@ -175,7 +175,7 @@ def main(arguments: Sequence[str] = ()) -> None:
     if args.figure:
         check_writable(args.figure)
     plan = QUICK if args.quick else Plan()
-    warm_up()
+    warm_scrambled()
     with open_films(args.cache) as films:
         if args.side:
             point = cost(films, plan, args.side, ours)

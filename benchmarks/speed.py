@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jigsaw_node import Calibrator
-from jigsaw_node.calibrator import warm_up
 from jigsaw_node.layout.dyads import DYADS
 from jigsaw_node.numerics.geometry import pixel_grid
 from jigsaw_node.sources.layout_file import read_layout
@@ -30,6 +29,7 @@ from .harness import (
     timed,
     to_and_fro,
     true_layout,
+    warm_scrambled,
 )
 
 PARTS = ("race", "engine", "kernel", "inputs")
@@ -126,7 +126,7 @@ def engine(films: Films, plan: Plan) -> None:
     rates, peaks = [], {}
     for size in plan.sizes:
         film, theirs = films.path(size, plan.film_frames), numpy_fps(size[0] * size[1])
-        stages, peaks[size] = in_child(warm_up, whole_engine, film, plan.steady_frames)
+        stages, peaks[size] = in_child(warm_scrambled, whole_engine, film, plan.steady_frames)
         for name, state, count, seconds in stages:
             figures = f"{count / seconds:,.0f}", f"{theirs:,.0f}", f"{count / seconds / theirs:.2f}"
             rates.append([label(size), name, state, f"{count:,}", *figures])
@@ -160,7 +160,7 @@ def main(arguments: Sequence[str] = ()) -> None:
     add("--truth", metavar="FILE", type=Path, help="their layout (default: the images' grid)")
     args = parser.parse_args(arguments)
     plan = QUICK if args.quick else Plan()
-    warm_up()
+    warm_scrambled()
     with open_films(args.cache) as films:
         if "race" in args.only and args.frames:
             frames = load(args.frames)
