@@ -107,7 +107,8 @@ class Panels:
         top = _round_up(max(high, 1 if in_pixels else 0.01))
         picture = pictures.heat_map(pixel_map, errors, top, in_pixels)
         scale = "0", f"{top:g} px" if in_pixels else f"{top:g}°"
-        yield Panel("Expected error", picture, "bright parts need more footage", scale)
+        parts = "bright and grey parts" if np.isnan(errors).any() else "bright parts"
+        yield Panel("Expected error", picture, f"{parts} need more footage", scale)
 
     @cached_property
     def _is_stereo(self) -> bool:

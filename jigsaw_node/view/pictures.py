@@ -112,9 +112,10 @@ def write(picture: np.ndarray, text: str, centre: Sequence[float]) -> None:
 def _with_corners(image: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """`shares` are (n, 2) fractions of the width and the height."""
     picture = cv2.resize(_shrunk(image), _fitted(image.shape[1::-1]))
+    radius = 3 if len(picture) > SIDE // 2 else 2  # A low picture is shown wider.
     for centre in (shares * picture.shape[1::-1]).astype(int).tolist():
-        cv2.circle(picture, centre, 4, BLACK, -1, cv2.LINE_AA)
-        cv2.circle(picture, centre, 3, GREEN, -1, cv2.LINE_AA)
+        cv2.circle(picture, centre, radius + 1, BLACK, -1, cv2.LINE_AA)
+        cv2.circle(picture, centre, radius, GREEN, -1, cv2.LINE_AA)
     return picture
 
 
@@ -168,6 +169,8 @@ def _fold(frame: np.ndarray) -> np.ndarray:
     if frame.ndim == 2:
         width = math.isqrt(len(frame) - 1) + 1
         frame = np.pad(frame, ((0, -len(frame) % width), (0, 0))).reshape(-1, width, frame.shape[1])
+        zoom = max(SIDE // width, 1)  # A browser would blur one signal into the next.
+        frame = frame.repeat(zoom, 0).repeat(zoom, 1)
     return as_colour(frame)
 
 

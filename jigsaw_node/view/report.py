@@ -129,6 +129,8 @@ class ReplayFigure:
             axes.plot(frames, distances, ".-", label=label)
             axes.set_yscale("symlog", linthresh=0.01, linscale=0.3)
             axes.yaxis.set_major_formatter("{x:g}")
+        if not axes.lines:
+            axes.set_yticks([])
         axes.set(xlabel="frames", xlim=(0, 1.02 * max(frames[-1], 1)), ylim=(0, None))
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, ncols=5)
 

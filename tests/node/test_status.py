@@ -1,10 +1,11 @@
-"""The advice suits what the node can still do."""
+"""What the status says after a recording's end, a failed save or a restart."""
 
 from types import SimpleNamespace
 
 import pytest
-from node_support import Manual, image
+from node_support import Manual, image, lensed_map
 
+from jigsaw_node import Calibrator
 from jigsaw_node.model.report import Report
 from jigsaw_node.node.status import describe
 from jigsaw_node.sources.split import Split
@@ -31,3 +32,10 @@ def test_nobody_is_told_to_stop_unsaved_or_to_go_on_after_the_end(report, phase,
     inputs.feeds[0].put(image(0), 1.0)
     status = describe(inputs, Split(), learner, warning)
     assert status["advice"].endswith(advice) and status["warning"] == warning
+
+
+def test_a_resumed_calibration_has_its_field_of_view_before_and_after_a_frame():
+    calibrator = Calibrator(resume=lensed_map())
+    assert calibrator.report().fov_deg[0] == pytest.approx(70, abs=0.1)
+    calibrator.update(image(0))
+    assert calibrator.report().fov_deg[0] == pytest.approx(70, abs=0.1)

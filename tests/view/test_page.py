@@ -73,9 +73,10 @@ def test_a_webcam_is_followed_to_its_calibration(node, tab, viewport):
     reference = {"verdict": "drifted", "reason": "too far", "deviation_deg": 0.4, "deviation_px": 3}
     node.show(webcam(), verified_at=time.time() - 200, reference=reference)
     node.preview = node.preview | {"corners": [np.float32([[5, 5], [50, 40]])]}
-    expect(tab.locator("figure b")).to_have_text(
-        ["Input", "Undistorted", "Expected error", "Error over time"]
-    )
+    expect(tab.locator("figure:visible b")).to_have_text(["Input", "Undistorted", "Expected error"])
+    node.status = node.status | {"frames": 2000, "error_deg": 0.005}
+    expect(tab.locator("#error-line")).to_have_attribute("points", "0,0 1,0.5")
+    expect(tab.locator("#errors")).to_be_visible()
     expect(tab.locator("#frames")).to_contain_text("2 corners tracked")
     expect(tab.locator("#map .scale")).to_have_text("05 px")
     expect(tab.locator("#error-top")).to_have_text("0.010°")

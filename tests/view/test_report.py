@@ -1,9 +1,12 @@
 """`replay --report`, with the real engine."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
+from jigsaw_node import PixelMap
 from jigsaw_node.cli import main
 from jigsaw_node.simulate import record
 
@@ -13,17 +16,34 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def report_of(frames, *options, out="report.svg"):
+    np.save("$^$ 左.npy", frames)
+    assert main(["replay", "$^$ 左.npy", "--out", "map.npz", "--report", out, *options]) == 0
+    return Path(out).read_text(encoding="utf-8", errors="replace")
+
+
+def test_a_cameras_report_holds_its_calibration():
+    text = report_of(record((160, 120), 200).cameras[0])
+    pixel_map = PixelMap.load("map.npz")
+    fx = f"{pixel_map.lens_intrinsics[0, 0]:.2f} ± {pixel_map.lens_sigmas[0, 0]:.2f}"
+    for wanted in (fx, "corners tracked", "Undistorted", " px", "expected error, degrees"):
+        assert wanted in text
+    assert "Through the map" not in text
+
+
 @pytest.mark.parametrize(
     ("frames", "options"),
     [
         (lambda: record((48, 36), 200).cameras[0], ["--scramble", "1"]),
         (lambda: record((40, 2), 200).cameras[0][:, 0, :, 1], ["--dims", "1"]),
-        (lambda: np.zeros((3, 30, 40), np.uint8), ["--split", "2x1"]),
     ],
-    ids=["scrambled", "a line", "a rig with nothing to learn"],
+    ids=["scrambled", "a line"],
 )
-def test_replay_draws_its_report(frames, options):
-    np.save("$^$ 左.npy", frames())
-    assert main(["replay", "$^$ 左.npy", "--out", "map.npz", "--report", "r.png", *options]) == 0
-    report = cv2.imread("r.png")
-    assert report.shape[1] == 1200 and report[100:330, :800].std() > 20
+def test_signals_in_no_order_get_their_layout(frames, options):
+    text = report_of(frames(), *options)
+    assert "Through the map" in text and "distance from the last map" in text
+
+
+def test_a_rig_with_nothing_to_learn_still_gets_a_picture():
+    report_of(np.zeros((3, 30, 40), np.uint8), "--split", "2x1", out="report.png")
+    assert cv2.imread("report.png")[100:330, :800].std() > 20

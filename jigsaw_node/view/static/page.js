@@ -82,12 +82,12 @@ function showCamera(section, camera) {
 }
 
 function showErrors(errors = []) {
-  element("errors").hidden = !errors.length;
-  if (!errors.length) return;
-  const [first, last] = [errors[0][0], errors.at(-1)[0]];
+  const [first, last] = [errors[0]?.[0], errors.at(-1)?.[0]];
+  element("errors").hidden = first === last;
+  if (first === last) return;
   const top = Math.max(...errors.map(([, error]) => error));
-  const place = ([frames, error]) => [(frames - first) / (last - first || 1), 1 - error / top];
-  element("error-line").setAttribute("points", [errors[0], ...errors].map(place).join(" "));
+  const place = ([frames, error]) => [(frames - first) / (last - first), 1 - error / top];
+  element("error-line").setAttribute("points", errors.map(place).join(" "));
   write(element("error-top"), `${top.toPrecision(2)}°`);
   write(element("error-span"), `frames ${first} to ${last}`);
 }
