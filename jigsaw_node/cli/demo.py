@@ -3,8 +3,9 @@
 import argparse
 import os
 import sys
+import tempfile
 import threading
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,15 @@ FAILED = 1  # The input is ours, so a demo that does not learn is no fault of th
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "demo",
-        help="see it work on a generated scene",
-        description="Film a generated scene through scrambled pixels, and watch a node recover it."
+        help="see it calibrate simulated cameras",
+        description="Watch a node calibrate three simulated cameras with no target: a wide lens on"
+        "\na walk, a fisheye on a car, and one whose pixels are scrambled."
         "\nWith `motor`, a simulated head learns its own motors and looks at targets.",
-        epilog="examples:\n  jigsaw demo\n  jigsaw demo motor",
+        epilog="examples:\n  jigsaw demo\n  jigsaw demo unscramble --stay\n  jigsaw demo motor",
     )
-    parser.add_argument("which", nargs="?", choices=("unscramble", "motor"), default="unscramble")
+    parser.add_argument(
+        "which", nargs="?", choices=("walk", "drive", "unscramble", "motor"), help="only this one"
+    )
     parser.add_argument(
         "--out",
         metavar="PNG",
@@ -45,35 +49,46 @@ def run(args: argparse.Namespace) -> int:
     if args.out.suffix.lower() != ".png":
         raise InputError(f"--out must end in .png, not {args.out.name}")
     check_writable(args.out)
-    return _motor(args) if is_motor else _unscramble(args)
+    return _motor(args) if is_motor else _cameras(args)
 
 
-def _unscramble(args: argparse.Namespace) -> int:
+def _cameras(args: argparse.Namespace) -> int:
+    from ..demo.camera import ACTS, perform
     from ..demo.sheet import save_sheet
-    from ..demo.unscramble import Demo
     from ..view import server
 
-    with Demo(args.seed) as demo:
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="jigsaw-"))
+        endpoint = f"ipc://{folder}/node"
         try:
-            page = server.start(demo.endpoint, port=DEFAULT_PORT)
+            page = server.start(endpoint, port=DEFAULT_PORT)
         except InputError:
-            page = server.start(demo.endpoint, port=0)
-        with closing(page):
-            print(f"Unscrambling 256x256 pixels. Watch at {page.url}", flush=True)
-            if not args.no_browser:
-                _open_browser(page.url)
+            page = server.start(endpoint, port=0)
+        cleanup.callback(page.close)
+        print(f"Simulated cameras, no target. Watch at {page.url}", flush=True)
+        if not args.no_browser:
+            _open_browser(page.url)
+        nodes, befores, afters, states = cleanup.enter_context(ExitStack()), [], [], []
+        for act in [ACTS[args.which]] if args.which else ACTS.values():
+            nodes.close()  # Only now, so that the last one stays on the page.
             with StatusDisplay() as display:
-                pixel_map = demo.watch(display.show)
-            save_sheet(args.out, [demo.panels()])
-            print(f"The map is {pixel_map.state} after {pixel_map.frames:,} frames.")
-            if (error_deg := demo.true_error_deg(pixel_map)) is not None:
+                outcome = nodes.enter_context(perform(act, args.seed, endpoint, display.show))
+            pixel_map = outcome.pixel_map
+            print(f"{act.title}: {pixel_map.state} after {pixel_map.frames:,} frames.", flush=True)
+            caption = pixel_map.state.capitalize()
+            if (error_deg := outcome.true_error_deg) is not None:
                 claimed = f"it expected {pixel_map.error_deg:.2g}"
-                print(f"Its rays are {error_deg:.2g} degrees from the truth; {claimed}.")
-            print(f"Wrote {args.out}", flush=True)
-            if args.stay:
-                with suppress(KeyboardInterrupt):
-                    threading.Event().wait()
-    return FAILED if pixel_map.state == "learning" else 0
+                print(f"  Its rays are {error_deg:.2g} degrees from the truth; {claimed}.")
+                caption += f", {error_deg:.2g}° from the truth"
+            befores.append((outcome.before, act.title))
+            afters.append((outcome.after, caption))
+            states.append(pixel_map.state)
+        save_sheet(args.out, [befores + afters] if args.which else [befores, afters])
+        print(f"Wrote {args.out}", flush=True)
+        if args.stay:
+            with suppress(KeyboardInterrupt):
+                threading.Event().wait()
+    return FAILED if "learning" in states else 0
 
 
 def _motor(args: argparse.Namespace) -> int:

@@ -1,7 +1,8 @@
-"""The demos and the replay figure, with the real engine."""
+"""The demos, with the real engine."""
 
 import re
 import socket
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from jigsaw_node.cli import demo as command
 from jigsaw_node.cli import main
-from jigsaw_node.demo import motor, unscramble
+from jigsaw_node.demo import camera, motor
 
 
 @pytest.fixture(autouse=True)
@@ -21,18 +22,21 @@ def roughness(picture):
     return np.abs(np.diff(picture.astype(float), axis=1)).mean()
 
 
-def test_the_demo_recovers_its_picture_beside_another_node(monkeypatch, capsys, private_state):
-    monkeypatch.setattr(unscramble, "SIZE", (64, 64))
-    monkeypatch.setattr(unscramble, "FPS", 200)
+def test_the_demo_calibrates_each_camera_beside_another_node(monkeypatch, capsys, private_state):
+    sizes = {"walk": (160, 120), "drive": (160, 120), "unscramble": (64, 48)}
+    acts = {name: replace(act, size=sizes[name], frames=250) for name, act in camera.ACTS.items()}
+    monkeypatch.setattr(camera, "ACTS", acts)
+    monkeypatch.setattr(camera, "SPEED", 6)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         monkeypatch.setattr(command, "DEFAULT_PORT", port)
         assert main(["demo", "--no-browser"]) == 0
     printed = capsys.readouterr().out
     assert f":{port}/" not in printed and not private_state.exists()
-    assert float(re.search(r"rays are (\S+) degrees", printed)[1]) < 0.3
-    picture = cv2.imread("jigsaw-demo.png")[70:-20]
-    assert roughness(picture[:, -230:-30]) < roughness(picture[:, 30:230]) / 2
+    errors_deg = [float(found) for found in re.findall(r"rays are (\S+) degrees", printed)]
+    assert len(errors_deg) == 3 and max(errors_deg) < 0.5
+    before, after = np.array_split(cv2.imread("jigsaw-demo.png")[:, -250:-50], 2)
+    assert roughness(after[50:-30]) < roughness(before[50:-30]) / 2
 
 
 def test_the_motor_demo_ends_up_looking_at_its_targets(monkeypatch, capsys):
