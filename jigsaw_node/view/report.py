@@ -131,7 +131,8 @@ class ReplayFigure:
             axes.yaxis.set_major_formatter("{x:g}")
         if not axes.lines:
             axes.set_yticks([])
-        axes.set(xlabel="frames", xlim=(0, 1.02 * max(frames[-1], 1)), ylim=(0, None))
+        axes.set(xlabel="frames", xlim=(0, 1.02 * max(frames[-1], 1)))
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, ncols=5)
 
 

@@ -24,9 +24,10 @@ def roughness(picture):
 
 def test_the_demo_calibrates_each_camera_beside_another_node(monkeypatch, capsys, private_state):
     sizes = {"walk": (160, 120), "drive": (160, 120), "unscramble": (64, 48)}
-    acts = {name: replace(act, size=sizes[name], frames=250) for name, act in camera.ACTS.items()}
+    acts = {name: replace(act, size=sizes[name]) for name, act in camera.ACTS.items()}
     monkeypatch.setattr(camera, "ACTS", acts)
-    monkeypatch.setattr(camera, "SPEED", 6)
+    monkeypatch.setattr(camera, "SPEED", 20)
+    monkeypatch.setattr(camera, "MAX_FRAMES", 350)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         monkeypatch.setattr(command, "DEFAULT_PORT", port)
