@@ -81,6 +81,8 @@ def perform(
                     on_status(status)
                     if status["state"] == "calibrated":
                         is_calibrated.set()
+                    else:
+                        is_calibrated.clear()
                 outcome = _outcome(act, subscriber.latest(0), subscriber.preview(10))
             yield outcome
         finally:
