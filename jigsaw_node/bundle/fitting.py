@@ -18,17 +18,13 @@ from .initialisation import (
     steps_of,
     trajectory,
 )
-from .observations import WHITENING, Observations
+from .observations import KEY_SHARE, KEY_STEP, WHITENING, Observations
 from .priors import Prior
 from .solver import Gaussian, Linearised, Rig, Segment, adjust
 from .two_view import bearings, pairs, turn, without_carried
 
 # A lens to set out from besides the usual: its angle to a corner, and its alpha.
 FISHEYE = 110, 0.6
-# A supple lens is preferred when it leaves less than this share of the noise.
-SUPPLE_GAIN = 0.8
-# Residuals no larger than the tracker expects leave it nothing to explain.
-CLEAN = 1.0
 # On a canvas, travel is believed when it leaves less than this share of the noise. Free depths
 # would otherwise soak up the map's own errors, and take the field of view with them.
 TRAVEL_GAIN = 0.7
@@ -61,18 +57,8 @@ def fit_afresh(times: np.ndarray, seen: Observations, rig: Rig, prior: Prior) ->
     """One camera's own best lens for a block, which may be far from `rig`."""
     some = without_carried(seen, rig, len(times))
     starts = [rig, Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))]
-
-    def under(prior: Prior) -> Trial:
-        rough = initialise(times, some, starts, prior.gaussian.scaled(CORRELATED), prior.width)
-        return refined(_whole(seen, rough), rough[0], prior.gaussian, prior.width)
-
-    best = under(prior)
-    if (
-        best[1].noise > CLEAN
-        and (supple := under(prior.widest()))[1].noise < SUPPLE_GAIN * best[1].noise
-    ):
-        return supple
-    return best
+    rough = initialise(times, some, starts, prior.gaussian.scaled(CORRELATED), prior.width)
+    return refined(_whole(seen, rough), rough[0], prior.gaussian, prior.width)
 
 
 def _whole(seen: Observations, rough: Trial) -> Segment:
@@ -91,33 +77,49 @@ def inliers(fit: Linearised) -> Segment:
     return segment.keeping(kept)
 
 
+def travelled(block: Segment) -> np.ndarray:
+    """How far the picture moved into each keyframe but the first, in the usual steps between
+    keyframes. One in which cameras share landmarks counts as a whole step."""
+    seen = block.seen
+    linked = np.flatnonzero((np.diff(seen.landmarks) == 0) & (np.diff(seen.keyframes) == 1))
+    moved = np.hypot(*(seen.rows[linked + 1, :2] - seen.rows[linked, :2]).T)
+    into, count = seen.keyframes[linked], len(block.times) - 1
+    links = np.bincount(into, minlength=count)
+    steps = np.bincount(into, moved, count) / (KEY_STEP * np.maximum(links, 1))
+    lost = 1 - links / np.maximum(np.bincount(seen.keyframes, minlength=count + 1)[:-1], 1)
+    shared = np.bincount(seen.keyframes, seen.shared, count + 1)[1:] > 0
+    return np.maximum(steps, lost / (1 - KEY_SHARE)).clip(shared, 1)
+
+
 def joined(blocks: Sequence[Segment], rig: Rig) -> Segment:
     """One segment of blocks that each begin at the keyframe where the last one ended. Its
-    landmarks are seen for longer, which says more than the blocks do apart."""
-    turns, moves, parts, offset = [], [], [], 0
+    landmarks are seen for longer, which says more than the blocks do apart. Keyframes that were
+    taken only because time had passed are left out."""
+    steps = [steps_of(block, scaled=not rig.has_baseline) for block in blocks]
+    rotations, positions = trajectory(*map(np.concatenate, zip(*steps, strict=True)))
+    kept, gone = [True], 0.0
+    for step in np.concatenate([travelled(block) for block in blocks]):
+        kept.append(gone + step > 0.5)
+        gone = 0 if kept[-1] else gone + step
+    kept[-1], parts, offset = True, [], 0
     for block in blocks:
-        turn, move = steps_of(block, scaled=not rig.has_baseline)
-        turns.append(turn)
-        moves.append(move)
         seen = block.seen
-        rows = seen.ids[seen.landmarks], seen.keyframes + offset, seen.cameras, seen.rows
-        parts.append(rows)
-        offset += len(turn)
+        parts.append((seen.ids[seen.landmarks], seen.keyframes + offset, seen.cameras, seen.rows))
+        offset += len(block.times) - 1
     ids, keyframes, cameras, rows = map(np.concatenate, zip(*parts, strict=True))
-    once = np.sort(
-        np.unique((ids * len(rig.models) + cameras) * (offset + 1) + keyframes, return_index=True)[
-            1
-        ]
+    once = np.unique((ids * len(rig.models) + cameras) * len(kept) + keyframes, return_index=True)[
+        1
+    ]
+    once = np.sort(once[np.take(kept, keyframes[once])])
+    seen = Observations.grouped(
+        ids[once], (np.cumsum(kept) - 1)[keyframes[once]], cameras[once], rows[once]
     )
-    seen = Observations.grouped(ids[once], keyframes[once], cameras[once], rows[once])
     times = np.concatenate([blocks[0].times[:1], *(block.times[1:] for block in blocks)])
+    slips = np.vstack([blocks[0].slips[:1], *(block.slips[1:] for block in blocks)])
     noise = float(np.median([block.noise for block in blocks]))
     scale = float(np.median([block.scale for block in blocks])) if rig.has_baseline else 1.0
-    whole = along(
-        times, seen, rig, *trajectory(np.concatenate(turns), np.vstack(moves)), noise, scale
-    )
-    slips = np.vstack([blocks[0].slips[:1], *(block.slips[1:] for block in blocks)])
-    return replace(whole, slips=slips)
+    whole = along(times[kept], seen, rig, rotations[kept], positions[kept], noise, scale)
+    return replace(whole, slips=slips[kept])
 
 
 def turned_deg(segment: Segment) -> np.ndarray:

@@ -18,7 +18,7 @@ KEY_STEP, KEY_SHARE = 0.08, 0.6
 # And after this many frames at the latest.
 KEY_FRAMES = 6
 # A patch drifts from its corner by about this many pixels, however sharp its match.
-DRIFT_PX = 0.05
+DRIFT_PX = 0.1
 # A keyframe with fewer observations has no pose.
 MIN_OBSERVATIONS = 10
 MIN_KEYFRAMES = 5
@@ -38,6 +38,11 @@ class Observations(NamedTuple):
     def landmarks(self) -> np.ndarray:
         """Each observation's."""
         return np.repeat(np.arange(len(self.ids)), np.diff(self.starts))
+
+    @property
+    def shared(self) -> np.ndarray:
+        """Whether each is by another camera than the one that first saw its landmark."""
+        return self.cameras != np.repeat(self.cameras[self.starts[:-1]], np.diff(self.starts))
 
     @classmethod
     def grouped(

@@ -1,7 +1,7 @@
 """What is expected of a rig before any motion, and which expectations the evidence overrules."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 
 import numpy as np
 
@@ -19,7 +19,7 @@ MOUNT_SIGMAS = np.array([0.3, 0.3, 0.3, 1, 1, 1, 0.05])
 WIDER = ({ASPECT: 0.3}, {RADIAL: 0.3, RADIAL + 1: 0.1, RADIAL + 2: 0.05})
 BENDS = (0.003, 0.03, 0.2)
 # The log of the odds against a wider prior.
-OCCAM = 6.0
+OCCAM = 40.0
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,12 @@ class Prior:
                     best, odds = wider, better
         return best
 
-    def widest(self) -> "Prior":
-        """Of a single camera."""
-        return self._with(0, WIDER[0] | WIDER[1], BENDS[-1])
+    @cached_property
+    def suppler(self) -> "Prior":
+        """With every lens free to be a little irregular, as real ones are."""
+        return reduce(
+            lambda prior, k: prior._with(k, WIDER[1], BENDS[0]), range(len(self.mean)), self
+        )
 
     def _with(self, camera: int, wider: dict[int, float], bend: float) -> "Prior":
         sigmas, bends = self.sigmas.copy(), self.bends.copy()

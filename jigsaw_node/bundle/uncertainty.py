@@ -66,6 +66,11 @@ class Sensitivity:
         errors[self._known] = MEAN_LENGTH * np.degrees(np.sqrt(variances.clip(0)))
         return errors
 
+    def effect_deg(self, change: np.ndarray) -> float:
+        """The mean angle by which a small change of the parameters moves the rays."""
+        moves = (self.slopes @ change.ravel()).reshape(-1, 3)
+        return float(np.degrees(np.linalg.norm(moves, axis=1).mean())) if len(moves) else 0.0
+
     def errors_at(self, rig: Rig, points: Sequence[np.ndarray], posterior: Posterior) -> np.ndarray:
         """The same for other points."""
         return Sensitivity(rig, points, self).errors_deg(posterior)

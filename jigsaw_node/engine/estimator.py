@@ -20,16 +20,19 @@ from .tracked import TrackedCamera
 
 log = logging.getLogger(__name__)
 
-# Blocks are joined into a segment once they have this many keyframes.
-SEGMENT_KEYFRAMES = 80
+# Blocks are joined into a segment once they have this many full steps between keyframes, or are
+# this many, which the ledger still keeps apart.
+SEGMENT_STEPS, SEGMENT_BLOCKS = 70, 10
 # So many of the first segments are adjusted together, since the lens was still rough for each.
-YOUNG_SEGMENTS = 3
+YOUNG_SEGMENTS = 2
 # With less of a pan or a tilt than this, a fit takes the lens from its own noise.
 MIN_TURN_DEG = 5.0
 # A block that misses by this many times the usual may be through another lens.
 POOR_FIT = 2.0
 # The share of the evidence so far that holds a block's lens. With more, a block would only echo it.
 HOLD = 0.01
+# A lens rests on this many entries before a block may do without a fit from afar.
+AFAR = 2
 # Blocks that disagree by three times their errors are not all of one lens.
 UNSTEADY_DISPERSION = 9.0
 
@@ -111,7 +114,8 @@ class Estimator:
             self._join()
         if self._open or _turns(block):
             self._open.append(block)
-        if sum(len(each.times) for each in self._open) >= SEGMENT_KEYFRAMES:
+        steps = sum(fitting.travelled(each).sum() for each in self._open)
+        if steps >= SEGMENT_STEPS or len(self._open) >= SEGMENT_BLOCKS:
             self._join()
 
     def _judged(self, times: np.ndarray, seen: Observations) -> tuple[Trial, Ledger]:
@@ -122,13 +126,14 @@ class Estimator:
         """
         ledger, prior = self.ledger, self.ledger.prior
         rough = self.blocks.matched(self._roughly(times, seen), ledger.rig)
-        if not _turns(rough) and not self._shares_landmarks(rough):
+        # Cameras that share landmarks can show a bump without any turn.
+        if not _turns(rough) and not rough.seen.shared.any():
             return (ledger.rig, rough), ledger
         own = fitting.refined(
             rough, ledger.rig, ledger.evidence.scaled(HOLD) + prior.gaussian, prior.width
         )
         poor = fitting.residual_deg(own[1], own[0]) > POOR_FIT * ledger.residual_deg
-        if self._from_afar and (poor or ledger.standing is not Standing.CONFIRMED):
+        if self._from_afar and (poor or not ledger.is_telling or len(ledger.entries) < AFAR):
             trials = [own, fitting.fit_afresh(times, seen, ledger.rig, prior)]
             own = trials[costs_of(trials).sum(1).argmin()]
         if not _turns(own[1]) and len(self.cameras) == 1:
@@ -157,22 +162,13 @@ class Estimator:
         travelling = fitting.fit_through(times, seen, rig)
         return travelling if travelling.noise < fitting.TRAVEL_GAIN * turning.noise else turning
 
-    def _shares_landmarks(self, block: Segment) -> bool:
-        """Cameras that share landmarks show their mounting without any turn."""
-        return bool(
-            (
-                block.seen.cameras
-                != block.seen.cameras[block.seen.starts[:-1]][block.seen.landmarks]
-            ).any()
-        )
-
     def _join(self) -> None:
         """Put one long segment's evidence in place of that of the open blocks."""
         if not self._open:
             return
         rig, young = self.ledger.rig, self._young or []
         if self._young == [] and self._from_afar:
-            self._open = [self._again(block, rig) for block in self._open]
+            self._open[0] = self._again(self._open[0], rig)
         segments = [*young, fitting.joined(self._open, rig)]
         since = segments[0].times[0]
         for _ in range(3):
@@ -191,7 +187,7 @@ class Estimator:
 
     @staticmethod
     def _again(block: Segment, rig: Rig) -> Segment:
-        """One of the first blocks, or a better fit of it now that the lens is known."""
+        """The first block, or a better fit of it now that the lens is known."""
         starts = block, fitting.fit_through(block.times, block.seen, rig)
         return min((finished(adjust([x], rig)[1][0], rig) for x in starts), key=lambda x: x.noise)
 

@@ -28,7 +28,7 @@ TRUE_ENOUGH = 0.025
 # Chi-square beyond its degrees of freedom that refutes: six sigma, since real errors have long tails.
 REFUTED = 36.0
 # Entries that are kept apart. Older ones are summed, so memory is bounded.
-MAX_ENTRIES = 12
+MAX_ENTRIES = 16
 # Disagreements that are remembered, and the degrees of freedom that a dispersion of 1 counts for.
 MAX_SCORES, PRIOR_FREEDOM = 48, 4.0
 # A bias that all footage shares shows in no disagreement. It is taken to be this many times the
@@ -104,9 +104,13 @@ class Ledger:
     def residual_deg(self) -> float:
         return float(np.median([x.residual_deg for x in self.entries if x.stamp is not None] or 0))
 
-    @property
+    @cached_property
     def bias_deg(self) -> float:
-        return BIAS * self.residual_deg
+        """What more footage would not mend: the tracker's bias, and how much the rays depend on
+        the lens's being as regular as the prior has it."""
+        supple = self.prior.suppler.posterior(self.evidence).parameters
+        irregular = self.sensitivity.effect_deg(supple - self.posterior.parameters)
+        return float(np.hypot(BIAS * self.residual_deg, irregular))
 
     @property
     def is_telling(self) -> bool:

@@ -7,6 +7,7 @@ from ..bundle.camera_model import CameraModel
 from ..bundle.priors import Prior
 from ..layout.grid import GridTest, GridVerdict
 from ..model.camera import Camera, Size
+from ..tracking.flicker import Deflicker
 from ..tracking.picture import Developer, brightness
 from ..tracking.tracker import Swerve, Tracker
 from .estimate import Cause, Estimate
@@ -44,6 +45,7 @@ class OrderedCamera:
         self._grid = camera.source_pixels().astype(np.float32)
         self._gate, self._test = Gate(camera.signals, True, rng), GridTest(self._working[::-1])
         self._developer, self._taken, self._idle = Developer(), 0, 0
+        self._deflicker = Deflicker(size[1])
         self._verdict: GridVerdict | None = None
         self.estimate: Estimate | None = None
         model = CameraModel(size)
@@ -72,7 +74,7 @@ class OrderedCamera:
             if taken >= FIRST_VERDICT and (taken & (taken - 1) == 0 or taken % VERDICT_EVERY == 0):
                 self._judge(working)
         if self.in_order is not False and self._idle < AWAKE:
-            picture = self._developer.develop(grey, changed)
+            picture = self._deflicker.even(self._developer.develop(grey, changed))
             self.tracked.track(picture, stamp, tick % SNAPSHOT_EVERY == 0, swerve)
         return changed
 

@@ -161,6 +161,7 @@ def _iterated(
         done.leapt,
         blurred,
         precise=done.fit.telling
+        and done.fit.parallax < STRONG_PARALLAX
         and done.scatter < PRECISE * spacing
         and done.leapt < PASSING_SHARE,
         unsettled=len(unsettled) / len(placed),

@@ -11,7 +11,7 @@ from ..bundle.camera_model import DELAY, KNOTS, POSITION, ROTATION
 from ..bundle.evidence import CORRELATED
 from ..bundle.hand_eye import TOGETHER, Steps, align
 from ..bundle.inheritance import evidence_for, lens_of
-from ..bundle.priors import OCCAM, Prior
+from ..bundle.priors import Prior
 from ..bundle.solver import Gaussian, Linearised, Rig
 from ..numerics.geometry import chain, rotation_matrices
 from ..tracking.canvas import look_up
@@ -163,7 +163,7 @@ def shows_baseline(prior: Prior, evidence: Gaussian) -> bool:
     sigmas[1:, POSITION:DELAY] = 0.1
     return (
         replace(prior, sigmas=sigmas).posterior(evidence).log_odds
-        > prior.posterior(evidence).log_odds + OCCAM
+        > prior.posterior(evidence).log_odds + REFUTED / 2
     )
 
 
