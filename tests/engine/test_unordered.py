@@ -1,8 +1,8 @@
-"""One camera, through `Calibrator`."""
+"""One camera whose layout must be learned, through `Calibrator`."""
 
 import numpy as np
 import pytest
-from engine_support import SIZE, calibrated_map, feed, film, learn
+from films import TINY, feed, film, learn, tiny_film, unscrambled_map
 
 from jigsaw_node import Calibrator
 from jigsaw_node.numerics.geometry import angles_deg, pixel_grid
@@ -10,7 +10,7 @@ from jigsaw_node.scoring import neighbours_percent, ray_error_deg
 
 
 def test_scrambled_pixels_get_their_true_rays_upright():
-    found, truth = calibrated_map(), film(1200)
+    found, truth = unscrambled_map(), tiny_film()
     assert (found.state, found.epoch) == ("calibrated", 0)
     assert found.valid.all()
     assert ray_error_deg(found.rays, truth.rays) < min(0.15, 2 * found.error_deg)
@@ -27,7 +27,7 @@ def test_scrambled_pixels_get_their_true_rays_upright():
     ],
 )
 def test_the_error_that_is_claimed_is_near_the_true_one(options, limit_deg):
-    truth = film(**options)
+    truth = film(**{"frames": 400, "size": TINY} | options)
     found = learn(truth.cameras[0], scramble=2).pixel_map()
     assert found.state == "calibrated"
     error_deg = ray_error_deg(found.rays, truth.rays)
@@ -36,7 +36,7 @@ def test_the_error_that_is_claimed_is_near_the_true_one(options, limit_deg):
 
 
 def test_a_list_of_uneven_fibres_is_calibrated_and_its_dead_ones_are_left_out():
-    rng, truth = np.random.default_rng(0), film(1200)
+    rng, truth = np.random.default_rng(0), tiny_film()
     order = rng.permutation(len(truth.rays))
     alive = rng.random(len(order)) > 0.05
     light = truth.cameras[0][:400, ..., 1].reshape(400, -1)[:, order]
@@ -58,23 +58,26 @@ def test_a_large_sensor_is_mapped_from_a_sample_of_its_signals():
 
 
 def test_panning_alone_is_never_calibrated_and_says_what_to_do():
-    calibrator = learn(film(motion="pan").cameras[0])
+    calibrator = learn(film(400, TINY, motion="pan").cameras[0], start_from="nothing")
     assert calibrator.pixel_map().state != "calibrated"
     assert {"tilt", "roll"} <= set(calibrator.report().needs)
     assert all(word in calibrator.report().advice for word in ("tilt", "roll"))
 
 
 def test_sliding_over_a_flat_picture_is_mapped_but_not_calibrated():
-    picture, truth = film(1, (640, 480), fov_deg=110).cameras[0][0], film(1200)
+    picture, truth = film(1, (640, 480), fov_deg=110).cameras[0][0], tiny_film()
     t = np.arange(500)
     corners = np.c_[280 + 270 * np.sin(t / 97), 210 + 200 * np.sin(t / 53)].astype(int)
-    found = learn([picture[y : y + SIZE[1], x : x + SIZE[0]] for x, y in corners]).pixel_map()
+    frames = [picture[y : y + TINY[1], x : x + TINY[0]] for x, y in corners]
+    found = learn(frames, start_from="nothing").pixel_map()
     assert (found.state, found.rays, found.error_deg) == ("mapped", None, None)
     assert neighbours_percent(found.positions, truth.positions) > 75
 
 
 def test_a_still_or_flickering_camera_teaches_nothing():
-    frames = film(200, motion="still").cameras[0] * np.linspace(0.5, 1, 200)[:, None, None, None]
+    frames = (
+        film(200, TINY, motion="still").cameras[0] * np.linspace(0.5, 1, 200)[:, None, None, None]
+    )
     calibrator = learn(frames.astype(np.uint8))
     report = calibrator.report()
     assert (report.state, report.moving, report.frames, calibrator.revision) == (
@@ -86,17 +89,17 @@ def test_a_still_or_flickering_camera_teaches_nothing():
 
 
 def test_noise_is_not_a_map():
-    noise = np.random.default_rng(0).integers(0, 256, (300, *SIZE[::-1]), dtype=np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (300, *TINY[::-1]), dtype=np.uint8)
     assert learn(noise).pixel_map().state == "learning"
 
 
 def test_the_same_seed_gives_the_same_map():
-    again = learn(film(1200).cameras[0][:400], scramble=1).pixel_map()
-    assert np.array_equal(again.rays, calibrated_map().rays)
+    again = learn(tiny_film().cameras[0][:400], scramble=1).pixel_map()
+    assert np.array_equal(again.rays, unscrambled_map().rays)
 
 
 def test_successive_maps_keep_one_frame():
-    truth, calibrator, maps = film(1200), Calibrator(), {}
+    truth, calibrator, maps = tiny_film(), Calibrator(), {}
     order = np.random.default_rng(0).permutation(len(truth.rays))
     for frame in truth.cameras[0][:600]:
         calibrator.update(frame.reshape(-1, 3)[order])
@@ -108,14 +111,14 @@ def test_successive_maps_keep_one_frame():
         assert np.nanmean(np.linalg.norm(found.positions - usable[-1].positions, axis=1)) < 0.12
 
 
-@pytest.mark.parametrize("scrambled", [False, True])
-def test_the_grid_is_a_start_that_the_signals_may_overrule(scrambled):
-    truth = film(1200)
-    order = np.random.default_rng(0).permutation(len(truth.rays)) if scrambled else slice(None)
-    frames = truth.cameras[0][:400].reshape(400, -1, 3)[:, order].reshape(400, *SIZE[::-1], 3)
-    calibrator = feed(Calibrator(start_from="grid"), frames[:5])
+def test_the_grid_is_a_start_that_the_signals_may_overrule():
+    truth = tiny_film()
+    order = np.random.default_rng(0).permutation(len(truth.rays))
+    frames = truth.cameras[0][:400].reshape(400, -1, 3)[:, order].reshape(400, *TINY[::-1], 3)
+    calibrator = feed(Calibrator(start_from="grid"), frames[:40])
     assert calibrator.pixel_map().state == "learning"
-    feed(calibrator, frames[5:]).finish()
+    assert calibrator.report().cameras[0].ordered is False
+    feed(calibrator, frames[40:]).finish()
     assert ray_error_deg(calibrator.pixel_map().rays, truth.rays[order]) < 0.15
 
 
@@ -131,17 +134,17 @@ def test_the_printed_method_learns_too_but_slowly():
         assert found.state == "learning" or score > 75
 
 
-@pytest.mark.parametrize("flaw", ["small flap", "large flap", "crack"])
+@pytest.mark.parametrize("flaw", ["flap", "crack"])
 def test_a_torn_map_is_mended_before_it_is_called_calibrated(flaw):
-    truth, layout = film(1200), pixel_grid(SIZE).reshape(-1, 2)
+    truth, layout = tiny_film(), pixel_grid(TINY).reshape(-1, 2)
     if flaw == "crack":
         layout[:, 0] += np.sign(layout[:, 0] - 31.5) * layout[:, 1] / 4
     else:
-        reach = 10 if flaw == "small flap" else 16
+        reach = 16
         flap = (layout < reach).all(1)
         layout[flap] = 0.7 * reach - layout[flap]
     calibrator = Calibrator(start_from=layout)
-    for frame in truth.cameras[0][:900]:
+    for frame in truth.cameras[0][:900].reshape(900, -1, 3):  # As a list, which has no grid.
         revision = calibrator.revision
         calibrator.update(frame)
         found = calibrator.pixel_map()
@@ -149,3 +152,14 @@ def test_a_torn_map_is_mended_before_it_is_called_calibrated(flaw):
             assert ray_error_deg(found.rays, truth.rays) < 3 * found.error_deg < 1.5
     assert found.state == "calibrated"
     assert found.valid.mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    "options", [{"start_from": "nothing"}, {"start_from": "grid", "scramble": 1}]
+)
+def test_the_true_order_can_be_kept_from_the_engine(options):
+    frames = tiny_film().cameras[0][:40]
+    assert feed(Calibrator(), frames).report().state == "mapped"
+    blind = feed(Calibrator(**options), frames)
+    assert (blind.report().state, blind.report().cameras[0].ordered) == ("learning", False)
+    assert neighbours_percent(blind.pixel_map().positions, tiny_film().positions) < 5

@@ -1,0 +1,77 @@
+"""The node with the real engine, as its subscribers see it."""
+
+import msgpack
+import numpy as np
+import pytest
+import zmq
+from films import apart_deg, assert_true, film, pair_film
+from node_support import PATIENCE_S, Manual, status_with, until
+from scipy.spatial.transform import Rotation
+
+from jigsaw_node.sources.split import Split
+
+
+@pytest.fixture(autouse=True, scope="module")
+def compiled():
+    from jigsaw_node.calibrator import warm_up
+
+    warm_up()  # Here, so that no node has to compile while a test waits for it.
+
+
+def play(camera, frames, stamps):
+    for frame, stamp in zip(frames, stamps, strict=True):
+        assert camera.feed.wait_for_room()
+        camera.feed.put(frame, float(stamp))
+
+
+def map_with(subscriber, condition):
+    return until(lambda: condition(found := subscriber.latest(PATIENCE_S)) and found)
+
+
+def test_a_lens_is_served_verified_withdrawn_and_measured_again(
+    start_real_node, subscriber, endpoint
+):
+    camera, before, after = Manual(), film(), film(400, start=300, zoom=1.08)
+    start_real_node(camera)
+    assert "verified_at" not in status_with(subscriber, state="learning")
+    play(camera, *before.cameras, before.stamps)
+    assert 0 < status_with(subscriber, state="calibrated")["verified_at"] <= before.stamps[-1]
+
+    with zmq.Context() as context, context.socket(zmq.SUB) as bare:
+        bare.rcvtimeo, bare.linger = 1000 * PATIENCE_S, 0
+        bare.connect(endpoint)
+        bare.subscribe(b"")
+        field = until(lambda: msgpack.unpackb(bare.recv()).get("lens_intrinsics"))
+    intrinsics = np.frombuffer(field["data"], field["dtype"]).reshape(field["shape"])
+    assert intrinsics == pytest.approx(before.intrinsics, abs=0.7)
+
+    play(camera, after.cameras[0][:130], after.stamps[:130])
+    assert "verified_at" not in status_with(subscriber, "changed", state="mapped")
+    play(camera, after.cameras[0][130:], after.stamps[130:])
+    camera.feed.report("ended", "has ended")
+    assert (
+        status_with(subscriber, state="calibrated", source="ended")["verified_at"]
+        > after.stamps[130]
+    )
+    assert_true(
+        map_with(subscriber, lambda x: x.rays is not None and x.frames > 430), after.rays, 0.15
+    )
+
+
+def test_a_bumped_rig_is_withdrawn_and_measured_again(start_real_node, subscriber):
+    camera, after = Manual(), pair_film(yaw_deg=4.5, start=400)
+    start_real_node(camera, split=Split(2, 1))
+    play(camera, np.concatenate(pair_film().cameras, 2), pair_film().stamps)
+    status_with(subscriber, state="calibrated")
+    frames = np.concatenate(after.cameras, 2)
+    play(camera, frames[:130], after.stamps[:130])
+    status_with(subscriber, state="mapped")
+    play(camera, frames[130:], after.stamps[130:])
+    camera.feed.report("ended", "has ended")
+    assert (
+        status_with(subscriber, state="calibrated", source="ended")["verified_at"]
+        > after.stamps[130]
+    )
+    found = map_with(subscriber, lambda x: x.rays is not None and x.frames > 530)
+    mount = Rotation.from_euler("YXZ", (4.5, -1, 1), degrees=True).as_matrix()
+    assert apart_deg(found.camera_rotations[1], mount) < 0.3
