@@ -10,13 +10,13 @@ from jigsaw_node import Calibrator
 from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import record
 
-SIZE = (160, 120)
+SIZE = (96, 72)  # A run costs in proportion to its corners, and so to its pixels.
 TINY = (64, 48)  # For layouts that are learned from nothing, which cost far more.
-BASELINE_M, DELAY_S = 0.2, 0.045
+PAIR_SIZE, BASELINE_M, DELAY_S = (160, 120), 0.2, 0.045
 
 
 @cache
-def film(frames=300, size=SIZE, **options):
+def film(frames=256, size=SIZE, **options):
     return record(size, frames, **options)
 
 
@@ -24,11 +24,24 @@ def tiny_film():
     return film(1200, TINY)
 
 
-def pair_film(frames=400, yaw_deg=2, start=0):
+def pair_film(yaw_deg=2, start=0):
     """A stereo pair that is carried about. Its second camera stamps late."""
     mounts, offsets = ((0, 0, 0), (yaw_deg, -1, 1)), ((0, 0, 0), (BASELINE_M, 0, 0))
     options = {"mounts": mounts, "offsets": offsets, "delays_s": (0, DELAY_S)}
-    return film(frames, motion="walk", start=start, **options)
+    return film(256, PAIR_SIZE, motion="walk", start=start, **options)
+
+
+def zoomed_film():
+    """What follows `film()`, through a lens that is 8% longer."""
+    return film(384, start=256, zoom=1.08)
+
+
+def bumped_films():
+    """Cameras back to back, before and after the second is tilted by 8 degrees."""
+    return (
+        film(320, TINY, mounts=((0, 0, 0), (170, 0, 0))),
+        film(512, TINY, mounts=((0, 0, 0), (170, 8, 0)), start=320),
+    )
 
 
 def feed(calibrator, *cameras, stamps=None):

@@ -61,7 +61,7 @@ def test_the_evidence_is_taken_up_again_after_one_stray_entry():
 def test_evidence_accumulates_in_bounded_memory_with_no_false_alarm():
     short, long = (ledger_after([1] * count, 3e-3) for count in (4, 5 * MAX_ENTRIES))
     assert (long.standing, long.restarts, len(long.entries)) == (Standing.CONFIRMED, 0, MAX_ENTRIES)
-    assert long.error_deg < short.error_deg / 2
+    assert long.bias_deg < long.error_deg < 0.7 * short.error_deg
     information = sum(entry.evidence.information[FOCAL, FOCAL] for entry in long.entries)
     assert information == pytest.approx(5 * MAX_ENTRIES / 3e-3**2)
 

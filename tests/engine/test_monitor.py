@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from films import assert_true, feed, film, learn, states, watch, waved
+from films import assert_true, feed, film, learn, states, watch, waved, zoomed_film
 
 from jigsaw_node import Calibrator
 from jigsaw_node.numerics.geometry import angles_deg
@@ -13,7 +13,7 @@ def resumed():
 
 
 def test_an_unchanged_camera_stays_calibrated_and_is_verified_again():
-    calibrator, later = resumed(), film(start=300)
+    calibrator, later = resumed(), film(start=256)
     assert (calibrator.report().state, calibrator.report().verified_at) == ("calibrated", None)
     reports = watch(calibrator, *later.cameras, stamps=later.stamps)
     assert states(reports) == {"calibrated"} and reports[10].verified_at is None
@@ -29,22 +29,23 @@ def test_motion_that_could_not_refute_a_lens_does_not_verify_it(motion):
 
 
 def test_a_zoom_is_noticed_and_mended():
-    before, after, calibrator = film(), film(400, start=300, zoom=1.08), Calibrator()
+    before, after, calibrator = film(), zoomed_film(), Calibrator()
     last = watch(calibrator, *before.cameras, stamps=before.stamps)[-1]
     assert last.state == "calibrated" and last.verified_at <= before.stamps[-1]
     reports = watch(calibrator, *after.cameras, stamps=after.stamps)
     noticed = [report.state for report in reports].index("mapped")
-    assert noticed < 150 and "changed" in reports[noticed].advice
+    assert noticed < 150
     for report in reports[noticed:]:
         if report.state == "calibrated":
             assert report.fov_deg[0] == pytest.approx(65.9, abs=0.5)
             assert report.verified_at > after.stamps[noticed]
     assert_true(calibrator.pixel_map(), after.rays, 0.15)
+    assert "has changed" in reports[noticed].advice
 
 
 @pytest.mark.parametrize("options", [{"fov_deg": 90}, {"fov_deg": 60, "motion": "pan"}])
 def test_a_resumed_map_is_refuted_by_another_lens(options):
-    calibrator, other = resumed(), film(400, seed=1, **options)
+    calibrator, other = resumed(), film(320, seed=1, **options)
     reports = watch(calibrator, *other.cameras)
     noticed = [report.state for report in reports].index("mapped")
     assert noticed < 150 and all(report.verified_at is None for report in reports[:noticed])
@@ -53,6 +54,6 @@ def test_a_resumed_map_is_refuted_by_another_lens(options):
 
 
 def test_a_lens_that_keeps_zooming_is_not_calibrated():
-    zoom = tuple(1 + 0.06 * np.sin(np.arange(300) / 25))
+    zoom = tuple(1 + 0.06 * np.sin(np.arange(256) / 25))
     report = learn(*film(zoom=zoom).cameras).report()
     assert report.state == "mapped" and "zoom" in report.advice

@@ -42,7 +42,7 @@ def test_the_field_of_view_is_the_same_in_report_map_and_export(tmp_path):
     ("options", "limit_deg"),
     [
         ({"motion": "walk"}, 0.25),
-        ({"motion": "drive", "frames": 400, "seed": 1}, 0.4),
+        ({"motion": "drive", "frames": 320, "seed": 1}, 0.4),
         ({"motion": "circle", "seed": 2}, 0.4),
         ({"motion": "pan"}, 0.3),
         ({"motion": "walk", "tremor": 1, "handheld": True, "seed": 3}, 0.4),
@@ -74,7 +74,7 @@ def test_a_camera_that_only_slides_is_never_calibrated_and_is_told_to_turn():
 
 
 def test_two_pictures_in_one_frame_are_not_one_camera():
-    truth = film(200, (96, 72), mounts=((0, 0, 0), (10, 0, 0)))
+    truth = film(100, mounts=((0, 0, 0), (10, 0, 0)))
     calibrator = learn(np.concatenate(truth.cameras, axis=2))
     assert calibrator.report().state == "learning"
     assert "--split 2x1" in calibrator.report().advice
@@ -82,12 +82,12 @@ def test_two_pictures_in_one_frame_are_not_one_camera():
 
 def test_what_is_masked_is_neither_tracked_nor_placed():
     frames, mask = film().cameras[0].copy(), np.ones(SIZE[::-1], np.uint8)
-    frames[:, 80:], mask[80:] = film(motion="walk").cameras[0][:, 80:], 0
+    frames[:, 48:], mask[48:] = film(motion="walk").cameras[0][:, 48:], 0
     calibrator = learn(frames, mask=mask)
     found, (corners,) = calibrator.pixel_map(), calibrator.corners()
     assert_true(found, film().rays, 0.15)
     assert np.array_equal(found.valid, mask.ravel() > 0)
-    assert len(corners) > 20 and corners[:, 1].max() < 80
+    assert len(corners) > 20 and corners[:, 1].max() < 48
 
 
 def test_deep_frames_with_a_fixed_pattern_calibrate():
@@ -97,8 +97,8 @@ def test_deep_frames_with_a_fixed_pattern_calibrate():
 
 
 def test_a_binned_camera_has_its_lens_in_the_full_frames_pixels():
-    found = learn(*film().cameras, size=(80, 60)).pixel_map()
-    assert len(found.rays) == 80 * 60
+    found = learn(*film().cameras, size=(64, 48)).pixel_map()
+    assert len(found.rays) == 64 * 48
     assert found.lens_intrinsics == pytest.approx(film().intrinsics, abs=1)
 
 

@@ -7,10 +7,11 @@ import pytest
 from films import (
     BASELINE_M,
     DELAY_S,
-    SIZE,
+    PAIR_SIZE,
     TINY,
     apart_deg,
     assert_true,
+    bumped_films,
     feed,
     film,
     learn,
@@ -46,12 +47,12 @@ def test_depth_through_the_learned_pairs_opencv_file_is_within_two_percent_at_th
     centres = np.array([[0, 0, 0], [BASELINE_M, 0, 0]])
     truth = replace(pair_map(), rays=pair_film().rays, camera_positions=centres)
     depths = depths_through_opencv(pair_map(), photograph_wall(truth, 3))
-    assert len(depths) > 0.6 * SIZE[0] * SIZE[1]
+    assert len(depths) > 0.6 * np.prod(PAIR_SIZE)
     assert np.median(abs(depths / 3 - 1)) < 0.02
 
 
 def test_a_bumped_pair_is_noticed_and_measured_again():
-    calibrator, after = Calibrator(resume=pair_map()), pair_film(yaw_deg=4.5, start=400)
+    calibrator, after = Calibrator(resume=pair_map()), pair_film(yaw_deg=4.5, start=256)
     reports = watch(calibrator, *after.cameras, stamps=after.stamps)
     assert "mapped" in states(reports[:150])
     calibrator.finish()
@@ -62,15 +63,14 @@ def test_a_bumped_pair_is_noticed_and_measured_again():
 
 
 def test_cameras_back_to_back_follow_a_bump_and_go_on_without_one():
-    before = film(300, (96, 72), mounts=((0, 0, 0), (170, 0, 0)))
-    after = film(600, (96, 72), mounts=((0, 0, 0), (170, 8, 0)), start=300)
+    before, after = bumped_films()
     calibrator = feed(Calibrator(), *before.cameras)
     first = calibrator.pixel_map()
     assert_true(first, before.rays, 0.25)
-    bumped = feed(calibrator, *(camera[:450] for camera in after.cameras)).pixel_map()
+    bumped = feed(calibrator, *(camera[:384] for camera in after.cameras)).pixel_map()
     assert_true(bumped, after.rays, 0.3)
     assert bumped.valid.all() and angles_deg(bumped.rays, first.rays)[first.rows(0)].mean() < 0.2
-    alone = feed(calibrator, [None] * 150, after.cameras[1][450:]).pixel_map()
+    alone = feed(calibrator, [None] * 128, after.cameras[1][384:]).pixel_map()
     assert_true(alone, after.rays, 0.3)
     assert alone.epoch == first.epoch
 

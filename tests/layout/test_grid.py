@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
-from films import SIZE, film
+from films import film
 
 from jigsaw_node.layout.grid import GridTest
 
+SIZE = (160, 120)
+
 
 def greys(start=0):
-    return film().cameras[0][start : start + 96, ..., 1].copy()
+    return film(200, SIZE).cameras[0][start : start + 96, ..., 1].copy()
 
 
 def verdict(frames):

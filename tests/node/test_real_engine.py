@@ -4,9 +4,8 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
-from films import apart_deg, assert_true, film, pair_film
+from films import assert_true, bumped_films, film, zoomed_film
 from node_support import PATIENCE_S, Manual, status_with, until
-from scipy.spatial.transform import Rotation
 
 from jigsaw_node.sources.split import Split
 
@@ -31,7 +30,7 @@ def map_with(subscriber, condition):
 def test_a_lens_is_served_verified_withdrawn_and_measured_again(
     start_real_node, subscriber, endpoint
 ):
-    camera, before, after = Manual(), film(), film(400, start=300, zoom=1.08)
+    camera, before, after = Manual(), film(), zoomed_film()
     start_real_node(camera)
     assert "verified_at" not in status_with(subscriber, state="learning")
     play(camera, *before.cameras, before.stamps)
@@ -54,14 +53,14 @@ def test_a_lens_is_served_verified_withdrawn_and_measured_again(
         > after.stamps[130]
     )
     assert_true(
-        map_with(subscriber, lambda x: x.rays is not None and x.frames > 430), after.rays, 0.15
+        map_with(subscriber, lambda x: x.rays is not None and x.frames > 386), after.rays, 0.15
     )
 
 
 def test_a_bumped_rig_is_withdrawn_and_measured_again(start_real_node, subscriber):
-    camera, after = Manual(), pair_film(yaw_deg=4.5, start=400)
+    camera, (before, after) = Manual(), bumped_films()
     start_real_node(camera, split=Split(2, 1))
-    play(camera, np.concatenate(pair_film().cameras, 2), pair_film().stamps)
+    play(camera, np.concatenate(before.cameras, 2), before.stamps)
     status_with(subscriber, state="calibrated")
     frames = np.concatenate(after.cameras, 2)
     play(camera, frames[:130], after.stamps[:130])
@@ -72,6 +71,5 @@ def test_a_bumped_rig_is_withdrawn_and_measured_again(start_real_node, subscribe
         status_with(subscriber, state="calibrated", source="ended")["verified_at"]
         > after.stamps[130]
     )
-    found = map_with(subscriber, lambda x: x.rays is not None and x.frames > 530)
-    mount = Rotation.from_euler("YXZ", (4.5, -1, 1), degrees=True).as_matrix()
-    assert apart_deg(found.camera_rotations[1], mount) < 0.3
+    found = map_with(subscriber, lambda x: x.rays is not None and x.frames > 450)
+    assert_true(found, after.rays, 0.3)

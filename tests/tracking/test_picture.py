@@ -7,7 +7,7 @@ from jigsaw_node.tracking.picture import Developer, tracking_size
 
 
 def greys():
-    return film().cameras[0][..., 1]
+    return film(200, (160, 120)).cameras[0][..., 1]
 
 
 def grain(picture, pattern):
