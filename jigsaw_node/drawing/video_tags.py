@@ -27,7 +27,7 @@ class VideoTags:
     def read(cls, path: Path) -> "VideoTags":
         """Those of a video's upright frames. Any other file has none."""
         try:
-            with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+            with av.open(str(path.absolute())) as container:
                 stream = container.streams.video[0]
                 frame, aspect = next(container.decode(stream)), stream.sample_aspect_ratio
                 if aspect and round(frame.rotation / 90) % 2:

@@ -36,9 +36,7 @@ class Video:
     def __init__(self, location: str, name: object, **options: str) -> None:
         problem = f"{name} is not a video that can be read"
         try:
-            self._container: InputContainer = av.open(
-                location, "r", container_options=options, metadata_errors="ignore"
-            )
+            self._container: InputContainer = av.open(location, "r", container_options=options)
         except av.FFmpegError as error:
             raise InputError(problem) from error
         stream = self._container.streams.best("video")
