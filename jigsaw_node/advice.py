@@ -19,14 +19,14 @@ _CAMERA = {
     Cause.CHECKING: "move the sensor, so that the signals can confirm the layout",
     Cause.NO_LAYOUT: "no layout shows yet: add light, and sweep across a scene with detail",
     Cause.LEARNING: "move and turn the camera across a scene with detail",
-    Cause.UNSETTLED: "some pixels have not settled: pan, tilt and roll across far things with detail",
-    Cause.UNTRACKED: "no motion has been followed yet: move the camera smoothly past things with detail",
+    Cause.UNSETTLED: "some pixels have not settled: pan, tilt and roll across far, detailed things",
+    Cause.UNTRACKED: "no motion has been followed yet: move smoothly past things with detail",
     Cause.NO_TURN: "the camera has hardly turned, and travel alone cannot fix its focal length:"
     " pan or tilt it, or drive round a corner",
-    Cause.IMPRECISE: "the turns so far leave the lens uncertain: turn farther, or round more corners,"
-    " with things both near and far in view",
+    Cause.IMPRECISE: "the turns so far leave the lens uncertain: turn farther,"
+    " or round more corners, with things both near and far in view",
     Cause.UNCONFIRMED: "a lens fits, but other footage has yet to confirm it: turn once more",
-    Cause.CHANGED: "the lens or the mounting has changed: keep turning, so that it can be measured again",
+    Cause.CHANGED: "the lens or the mounting has changed: keep turning, to measure it again",
     Cause.UNSTEADY: "the lens keeps changing: switch off zoom, autofocus and stabilisation",
     Cause.UNRELATED: "turn the whole rig; it must be rigid, and its clocks within two seconds",
     Cause.FIXED: "the cameras are joined where they overlap; only turning them can give true rays",
@@ -40,7 +40,7 @@ _ARRAY = _CAMERA | {
 IMU = {
     ImuFault.NO_OVERLAP: "the IMU's clock does not overlap the frames'",
     ImuFault.DEGREES: "the IMU seems to give degrees a second, where radians are needed",
-    ImuFault.UNRELATED: "the IMU does not turn as the camera does: check its clock and its mounting",
+    ImuFault.UNRELATED: "the IMU does not turn as the camera does: check its clock and mounting",
     ImuFault.ONE_AXIS: "the IMU's rotation needs turns about a second axis",
 }
 
@@ -49,12 +49,14 @@ def words(cause: Cause, camera: bool, named: Sequence[object] = ()) -> str:
     """`named` are the signals that were rewired, or the columns and rows that seams divide."""
     if cause is Cause.SEAM:
         return (
-            f"a seam divides the frame: if it holds several cameras, give --split {named[0]}x{named[1]};"
+            f"a seam divides the frame: if it holds several cameras,"
+            f" give --split {named[0]}x{named[1]};"
             " if one camera's parts are out of order, give --start-from nothing"
         )
     if cause is Cause.REWIRED:
         more = f" and {len(named) - NAMED} more" if len(named) > NAMED else ""
-        return f"these signals are no longer wired where they were: {', '.join(map(str, named[:NAMED]))}{more}"
+        listed = ", ".join(map(str, named[:NAMED]))
+        return f"these signals are no longer wired where they were: {listed}{more}"
     return (_CAMERA if camera else _ARRAY)[cause]
 
 

@@ -179,7 +179,7 @@ class Calibrator:
         return replace(self._latest[1], frames=engine.frames, moving=engine.moving)
 
     def corners(self) -> list[np.ndarray | None]:
-        """Each camera's (n, 2) tracked corners in its latest full frame, if its pixels are in order."""
+        """Each camera's (n, 2) corners in its latest full frame, if its pixels are in order."""
         return self._engine.corners() if self._engine else []
 
     def as_seen(self, frames: Frames) -> list[np.ndarray | None]:
@@ -275,7 +275,7 @@ def _report(
         CameraReport(
             state,
             result.camera_error_deg(k) if state == "calibrated" else None,
-            ordered and ordered[k],
+            ordered[k] if ordered else None,
         )
         for k, state in enumerate(states)
     )

@@ -327,6 +327,6 @@ def _eliminate(
                 continue
             for j in range(i, spans[0][1]):
                 row[j] -= x * a[j] + y * b[j] + z * c[j]
-            for j in range(max(i, spans[1][0]), end + np.uint64(1)):
+            for j in range(i if i > spans[1][0] else spans[1][0], end + np.uint64(1)):
                 row[j] -= x * a[j] + y * b[j] + z * c[j]
             a[i] = b[i] = c[i] = 0

@@ -1,4 +1,4 @@
-"""Rays that were found earlier, as parameters and evidence that new footage can add to or refute."""
+"""Rays found earlier, as parameters and evidence that new footage can add to or refute."""
 
 import numpy as np
 

@@ -70,22 +70,13 @@ def keyframes(tracks: Tracks, radius: float, sparsity: int = 1) -> list[int]:
     # A velocity is true only where it is taken from both sides.
     carried = np.isfinite(tracks.steps[..., 0]).sum(1) >= MIN_OBSERVATIONS
     candidates = np.flatnonzero(carried[1:] & carried[:-1]) + 1
-    chosen = candidates[:1].tolist()
-    while len(
-        later := candidates[candidates > chosen[-1]][: KEY_FRAMES * sparsity] if chosen else []
-    ):
+    chosen: list[int] = candidates[:1].tolist()
+    while chosen and len(later := candidates[candidates > chosen[-1]][: KEY_FRAMES * sparsity]):
         moves = np.hypot(*tracks.moves(last := chosen[-1], later).transpose(2, 0, 1))
         shared = np.isfinite(moves) & usable[later] & usable[last]
         thinning = np.append(shared.sum(1)[1:] < KEY_SHARE * usable[last].sum(), True)
-        chosen.append(
-            int(
-                later[
-                    np.argmax(
-                        thinning | (median_where(moves, shared) > KEY_STEP * radius * sparsity)
-                    )
-                ]
-            )
-        )
+        far = median_where(moves, shared) > KEY_STEP * radius * sparsity
+        chosen.append(int(later[np.argmax(thinning | far)]))
     return chosen
 
 

@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt over the cameras' parameters and the trajectories of any number of segments."""
+"""Levenberg-Marquardt over the cameras' parameters and the trajectories of their segments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -222,7 +222,7 @@ def adjust(
     pose: int = POSE,
 ) -> tuple[Rig, list[Linearised]]:
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
-    a step gains less than `tolerance` for each observation. Each segment's noise follows its fit."""
+    a step gains less than `tolerance` for each observation. A segment's noise follows its fit."""
     fits, damping = (
         [Linearised.at(segment, rig, width, pose) for segment in segments],
         FIRST_DAMPING,
@@ -245,7 +245,7 @@ def adjust(
             / 2
         )
         if prior and width:
-            system = sum(shared for shared, _ in reduced)
+            system = np.sum([shared for shared, _ in reduced], 0)
             gradient = prior.information[columns] @ rig.parameters.ravel() - prior.vector[columns]
             information = system[:, :-1] + prior.information[np.ix_(columns, columns)]
             information.flat[:: len(columns) + 1] *= 1 + damping

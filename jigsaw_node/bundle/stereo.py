@@ -50,7 +50,7 @@ def seek(segment: Segment, rig: Rig, keyframe: int, one: int, other: int) -> Sou
 
 
 class Found(NamedTuple):
-    """Where camera `other` saw what was `sought`, as (n, 5) tracked points, `lag` after the keyframe."""
+    """The (n, 5) points where camera `other` saw what was `sought`, `lag` after the keyframe."""
 
     sought: Sought
     other: int

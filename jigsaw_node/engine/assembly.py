@@ -78,6 +78,7 @@ class Assembly:
         errors = intake.to_map({k: own.errors_deg for k, own in cameras.items()})
         axes, gyroscope = self._axes(rays), calibration.gyroscope
         rays = rays @ axes.T.astype(np.float32)
+        handedness = np.sign(np.linalg.det(axes))  # A rate of turn keeps its sense in a mirror.
         positions, sigmas = calibration.positions, calibration.position_sigmas
         return SignalMap(
             "calibrated",
@@ -91,22 +92,21 @@ class Assembly:
             camera_position_sigmas=None if sigmas is None else sigmas[:, np.abs(axes).argmax(1)],
             metric=None if positions is None else False,
             camera_delays_s=calibration.delays_s,
-            # A rate of turn keeps its sense in a mirror.
-            imu_rotation=gyroscope and axes @ gyroscope.rotation * np.sign(np.linalg.det(axes)),
-            imu_delay_s=gyroscope and gyroscope.delay_s,
-            imu_bias=gyroscope and gyroscope.bias,
+            imu_rotation=handedness * axes @ gyroscope.rotation if gyroscope else None,
+            imu_delay_s=gyroscope.delay_s if gyroscope else None,
+            imu_bias=gyroscope.bias if gyroscope else None,
         )
 
     def _with_lenses(self, result: SignalMap, calibration: Calibration) -> SignalMap:
         cameras = calibration.cameras
-        rays = [own and self._camera_rays(result, k, own) for k, own in enumerate(cameras)]
-        errors = [own and own.error_deg for own in cameras]
+        rays = [self._camera_rays(result, k, own) if own else None for k, own in enumerate(cameras)]
+        errors = [own.error_deg if own else None for own in cameras]
         related = result.camera_related if calibration.related else np.zeros(len(cameras), bool)
         fitted = with_lenses(
             replace(result, camera_related=related),
             rays,
             errors,
-            [own and own.sigmas for own in cameras],
+            [own.sigmas if own else None for own in cameras],
         )
         readouts = np.array([own.readout_s if own else np.nan for own in cameras])
         fitted = replace(fitted, camera_related=result.camera_related, readouts_s=readouts)

@@ -85,9 +85,9 @@ class Blocks:
         return with_matches(segment, rig, finds) if finds else segment
 
     def _finds(self, segment: Segment, rig: Rig, one: int, other: int) -> Iterator[Found]:
-        """The first camera's patches come from its nearest snapshot, where their corners then were."""
+        """The first camera's patches are cut from its nearest snapshot, at its corners then."""
         first, times, seen = self._cameras[one], segment.times, segment.seen
-        sources, shots = list(first.snapshots.copy()), self._cameras[other].snapshots.copy()
+        sources, shots = list(first.snapshots.copy()), list(self._cameras[other].snapshots.copy())
         shots = [shot for shot in shots if times[0] <= shot[0] - rig.delays[other] <= times[-1]]
         if not sources:
             return

@@ -21,6 +21,7 @@ from .motor_map import MotorMap
 from .ordered import AWAKE, OrderedCamera
 from .sensor import Sensor, Settings
 from .starts import Start, believed_layout, check_resumable, first_calibration, first_estimates
+from .tracked import TrackedCamera
 
 # Frames that show something new between attempts to place motor commands, or to fuse fixed cameras.
 PATIENCE = 256
@@ -73,7 +74,7 @@ class Status:
 
 
 class Engine:
-    """Takes its shape from the first `frames`. One thread takes frames, and perhaps another works."""
+    """Takes its shape from the first `frames`. One thread takes frames; another may work."""
 
     def __init__(self, frames: list[np.ndarray | None], options: Options) -> None:
         resume, dims = options.resume, options.dims
@@ -88,6 +89,10 @@ class Engine:
             believed = None
         self._options, self._clock = options, Clock(len(cameras))
         self._starts = first_estimates(intake, resume, believed)
+        self._absent = [
+            Estimate("learning", np.broadcast_to(np.nan, (len(rows), dims)), Cause.ABSENT)
+            for rows in intake.rows
+        ]
         self._sensors: list[Sensor | None] = [None] * len(intake.rows)
         self._monitor = Monitor(first_calibration(intake, resume))
         self._motors = None if options.fovea is None else MotorMap(intake, options.fovea, resume)
@@ -152,7 +157,7 @@ class Engine:
         if final or self._moves >= self._tried_at + PATIENCE:
             self._tried_at = self._moves
             if self._motors is not None:
-                self._motors.learn([sensor and sensor.window() for sensor in self._sensors])
+                self._motors.learn([x.window() if x else None for x in self._sensors])
             self._fuse()
         for sensor in sensors:
             sensor.hold(False)
@@ -182,16 +187,14 @@ class Engine:
     def corners(self) -> list[np.ndarray | None]:
         found: list[np.ndarray | None] = [None] * len(self.intake.cameras)
         for k, sensor in enumerate(self._sensors):
+            tracked = sensor.tracked if sensor and sensor.in_order else None
             if (
-                sensor
-                and sensor.in_order
-                and (tracked := sensor.tracked)
+                tracked
                 and (latest := tracked.latest)
+                and (size := self.intake.cameras[k].source_size)
             ):
                 points = latest[1].points[:, :2]
-                scale = np.divide(
-                    self.intake.cameras[k].source_size, tracked.model.size, dtype=np.float32
-                )
+                scale = np.divide(size, tracked.model.size, dtype=np.float32)
                 found[k] = (points[np.isfinite(points[:, 0])] + 0.5) * scale - 0.5
         return found
 
@@ -224,17 +227,13 @@ class Engine:
         sensor.remembers = self._motors is not None
         return sensor
 
-    def _tracked(self) -> list:
-        return [sensor and sensor.tracked for sensor in self._sensors]
+    def _tracked(self) -> list[TrackedCamera | None]:
+        return [sensor.tracked if sensor else None for sensor in self._sensors]
 
     def _estimates(self) -> list[Estimate]:
-        for k, start in enumerate(self._starts):
-            if start is None and self._sensors[k] is None:
-                nowhere = np.full((len(self.intake.rows[k]), self._options.dims), np.nan)
-                self._starts[k] = Estimate("learning", nowhere, Cause.ABSENT)
         return [
-            sensor.estimate if sensor else start
-            for sensor, start in zip(self._sensors, self._starts, strict=True)
+            sensor.estimate if sensor else start or absent
+            for sensor, start, absent in zip(self._sensors, self._starts, self._absent, strict=True)
         ]
 
     def _fuse(self) -> None:

@@ -43,12 +43,13 @@ def _one_mask_each(mask: Masks, cameras: tuple[Camera, ...]) -> list[np.ndarray 
     masks = list(mask) if isinstance(mask, list | tuple) else [mask] * len(cameras)
     if len(masks) != len(cameras):
         raise InputError(f"{len(masks)} masks were given for {len(cameras)} cameras")
-    for own, camera in zip(masks, cameras, strict=True):
-        if own is not None and np.shape(own)[::-1] != (camera.source_size or (camera.signals,)):
+    kept = [None if own is None else np.asarray(own) != 0 for own in masks]
+    for own, camera in zip(kept, cameras, strict=True):
+        if own is not None and own.shape[::-1] != (camera.source_size or (camera.signals,)):
             raise InputError(
-                f"the mask has shape {np.shape(own)}, but {camera.name} has {camera.describe()}"
+                f"the mask has shape {own.shape}, but {camera.name} has {camera.describe()}"
             )
-    return [None if own is None else np.asarray(own) != 0 for own in masks]
+    return kept
 
 
 class Intake:

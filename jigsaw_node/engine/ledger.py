@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 # Rays count as true when their error is under this share of their mean angle from the centre.
 # That is half a degree for an ordinary webcam, several times better than a guess at its lens.
 TRUE_ENOUGH = 0.025
-# Chi-square beyond its degrees of freedom that refutes: six sigma, since real errors have long tails.
+# Chi-square beyond its degrees of freedom that refutes: six sigma, as real errors have long tails.
 REFUTED = 36.0
 # Entries that are kept apart. Older ones are summed, so memory is bounded.
 MAX_ENTRIES = 16

@@ -13,7 +13,7 @@ import numpy as np
 from ..bundle.uncertainty import deviation_deg
 from ..tracking.tracker import Swerve
 from . import relation
-from .calibration import Calibration, calibration_of
+from .calibration import Calibration, CameraRays, calibration_of
 from .estimate import Cause
 from .estimator import Estimator
 from .imu import Imu
@@ -130,7 +130,8 @@ class Monitor:
         return False
 
     def _serve(self, cameras: Sequence[TrackedCamera | None], mapped: Sequence[bool]) -> None:
-        known, count, served = self.calibration, len(cameras), {}
+        known, count = self.calibration, len(cameras)
+        served: dict[int, tuple[Ledger, list[np.ndarray], Calibration]] = {}
         whole = self._whole()
         if whole and all(cameras) and whole.cause is Cause.NOTHING:
             found = self._rays(whole, known, served)
@@ -142,10 +143,11 @@ class Monitor:
             )
             self.causes, self._served = [Cause.NOTHING] * count, served
             return
-        if known.related and all(mapped) and not all(self._cameras):
-            if not any(single and single.cause is not Cause.NOTHING for single in self._singles):
-                return
-        rays, self.causes = [None] * count, [None] * count
+        doubted = any(single and single.cause is not Cause.NOTHING for single in self._singles)
+        if known.related and all(mapped) and not all(self._cameras) and not doubted:
+            return
+        rays: list[CameraRays | None] = [None] * count
+        self.causes = [None] * count
         for k, single in enumerate(self._singles):
             if single and cameras[k]:
                 self.causes[k] = single.cause

@@ -99,7 +99,7 @@ def related(singles: Sequence[Estimator], start: float) -> Estimator | None:
 def _adjusted(
     singles: Sequence[Estimator], rig: Rig, prior: Prior, start: float
 ) -> Estimator | None:
-    """Fit the mountings on the stretch that turned most, with the lenses as each camera knows them."""
+    """Fit the mountings on the stretch that turned most, with each camera's own lens."""
     cameras, count = [single.cameras[0] for single in singles], rig.parameters.shape[1]
     lenses = prior.gaussian.scaled(0)
     for k, single in enumerate(singles):
@@ -215,7 +215,7 @@ def _handedness(
                 ours = look_up(picture[..., None], first.model.pixels(seen[inside]))[:, 0]
                 pairs.append(np.array([ours, theirs[ahead[inside]]]))
         both = np.hstack(pairs)
-        r[sign] = np.corrcoef(both)[0, 1] if both.shape[1] >= 300 and both.std(1).all() else 0.0
+        r[sign] = np.corrcoef(both).flat[1] if both.shape[1] >= 300 and both.std(1).all() else 0.0
     log.debug("handedness: %s", r)
     sign = 1 if r[1] > r[-1] else -1
     return sign if r[sign] > 0.6 and 1 - r[-sign] > 2 * (1 - r[sign]) else 0

@@ -76,7 +76,7 @@ class Sensor:
         command: int | None,
         swerve: Swerve | None,
     ) -> bool:
-        """Returns whether the frame showed something new. `signals` gives it binned and scrambled."""
+        """Whether the frame showed something new. `signals` gives it binned and scrambled."""
         changed = False
         if self.ordered and frame is not None:
             changed = self.ordered.take(frame, stamp, tick, swerve)

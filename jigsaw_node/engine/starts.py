@@ -93,5 +93,5 @@ def first_calibration(intake: Intake, earlier: SignalMap | None) -> Calibration:
         gyroscope = Gyroscope(
             earlier.imu_rotation, earlier.imu_delay_s or 0.0, earlier.imu_bias, 0.0
         )
-    scaled = (None if x is None else x / length for x in (positions, sigmas))
-    return Calibration(cameras, all(cameras), *scaled, earlier.camera_delays_s, gyroscope)
+    positions, sigmas = (None if x is None else x / length for x in (positions, sigmas))
+    return Calibration(cameras, all(cameras), positions, sigmas, earlier.camera_delays_s, gyroscope)

@@ -1,4 +1,4 @@
-"""A camera as the adjuster knows it: a picture with corners in it, and each signal's point there."""
+"""A camera as the adjuster knows it: a picture with corners, and each signal's point there."""
 
 from collections import deque
 

@@ -50,7 +50,7 @@ def turn_flows(
 ) -> np.ndarray:
     """For each of (pairs, n, 2) places, NaN if unseen, the flow of the turn that fits them best.
 
-    The image reaches `extent` (x, y) radii from its centre, and a radius spans `inverse_focal` radians.
+    The image reaches `extent` (x, y) radii from its centre. A radius is `inverse_focal` radians.
     """
     one, other = (
         np.nan_to_num(from_equidistant(places * inverse_focal)) for places in (before, after)

@@ -176,7 +176,7 @@ def _gradient(patch: np.ndarray, seen: np.ndarray, gradient: np.ndarray) -> tupl
         x, y = error * patch[2, k], error * patch[3, k]
         a, b, c, d, e, f = a + x * _U[k], b + x * _V[k], c + x, d + y * _U[k], e + y * _V[k], f + y
     gradient[0], gradient[1], gradient[2], gradient[3], gradient[4], gradient[5] = a, b, c, d, e, f
-    return ti / np.sqrt(tt * ii), (gain * gain * ii - tt) / n + NOISE**2 / 4
+    return ti / np.sqrt(tt * ii), float((gain * gain * ii - tt) / n) + NOISE**2 / 4
 
 
 @helper
