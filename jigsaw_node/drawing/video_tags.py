@@ -29,7 +29,8 @@ class VideoTags:
         try:
             with av.open(str(path.absolute())) as container:
                 stream = container.streams.video[0]
-                frame, aspect = next(container.decode(stream)), stream.sample_aspect_ratio
+                frame, ratio = next(container.decode(stream)), stream.sample_aspect_ratio
+                aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else None
                 if aspect and round(frame.rotation / 90) % 2:
                     aspect = 1 / aspect
                 if frame.colorspace not in _MATRICES:

@@ -77,4 +77,4 @@ def _step(window: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
     xx, yy = xx - gx * gx / n + _FLAT, yy - gy * gy / n + _FLAT
     determinant = xx * yy - xy * xy
     dx, dy = (yy * xe - xy * ye) / determinant, (xx * ye - xy * xe) / determinant
-    return min(max(dx, -2.0), 2.0), min(max(dy, -2.0), 2.0)
+    return min(max(float(dx), -2.0), 2.0), min(max(float(dy), -2.0), 2.0)
