@@ -59,7 +59,7 @@ def fit_footage(
     probes: np.ndarray,
     last: FootageFit | None,
 ) -> FootageFit:
-    """`clips` are keyframes' times and their observations, and `last` is the fit before this one."""
+    """`clips` are keyframes' times and their observations. `last` is the fit before this one."""
     prior = Prior.single(rig.parameters[0]).for_canvas(
         BENDS[-1] if last is None or not last.rigid else BENDS[-2]
     )
@@ -74,10 +74,7 @@ def fit_footage(
     start, gain = rig, 0.0
     if not (last and last.parallax > STRONG_PARALLAX):
         rig, segments = adjusted(each(lambda clip: turning(*clip, start), clips), rig)
-        noises = (
-            np.mean([x.noise for x in part]) for part in (through(rig, clips[::3]), segments[::3])
-        )
-        gain = np.divide(*noises)
+        gain = sum(x.noise for x in through(rig, clips[::3])) / sum(x.noise for x in segments[::3])
     # On a first map the residuals are mostly the map's, and travel must do better still.
     if gain < TRAVEL_GAIN - 0.15 * (last is None):
         strong = gain < TRAVEL_GAIN / 2 or last is None

@@ -52,7 +52,7 @@ class Layout:
 
 
 class LayoutSearch:
-    """The paper's processes 2 and 3 on a window of frames, and for a camera, refinement by motion."""
+    """The paper's processes 2 and 3 on a window of frames; for a camera, refinement by motion."""
 
     def __init__(
         self, history: History, dims: int, half_life: float, rng: np.random.Generator
@@ -70,7 +70,7 @@ class LayoutSearch:
         stale: bool,
         final: bool,
     ) -> Layout | None:
-        """Carry on with the `old` layout. Unless its shape is pinned, see if a fresh one does better.
+        """Carry on with the `old` layout. Unless its shape is pinned, try a fresh one too.
 
         `growing` says that the window holds more than it did, and `stale` that the dyads have not
         kept up with it.
@@ -85,7 +85,7 @@ class LayoutSearch:
                         return old
                     old.embedding.descend()
                     return self._refined(old, window, stamps, final)
-                # Where motion was seen and did not pin the shape, a fresh layout is the cheaper hope.
+                # Where motion did not pin the shape, a fresh layout is the cheaper hope.
                 if old.pinned or self._large or (old.sound and old.refinement is None):
                     old = self._refined(old, window, stamps, final)
                     if old.pinned and old.sound and old.flaws < 1:

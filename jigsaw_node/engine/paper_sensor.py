@@ -34,7 +34,9 @@ class PaperSensor:
                 positions * np.nanstd(start.positions),
             )
         self._embedding, self._folded = PaperEmbedding(positions, half_life, rng), 0
-        self.estimate = start or Estimate("learning", positions, Cause.LEARNING)
+        self.estimate = start or Estimate(
+            "learning", np.full_like(positions, np.nan), Cause.LEARNING
+        )
 
     def due(self) -> bool:
         return self.history.count >= self._folded + BLOCK

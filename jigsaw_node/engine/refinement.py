@@ -86,7 +86,7 @@ def refine(
         if done is None:
             break
         log.debug(
-            "level %d: residual %.4f, error %.2f, parallax %.2f, changed %.2f, leapt %.2f, flaws %.2f",
+            "%d: residual %.4f, error %.2f, parallax %.2f, changed %.2f, leapt %.2f, flaws %.2f",
             *(level, done.fit.residual, done.fit.error_deg, done.fit.parallax),
             *(done.change_deg, done.leapt, done.flaws),
         )

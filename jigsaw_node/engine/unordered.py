@@ -68,7 +68,7 @@ class UnorderedSensor:
             False,
         )
         self.estimate = start or Estimate(
-            "learning", rng.uniform(-1, 1, (history.signals, dims)), Cause.LEARNING
+            "learning", np.full((history.signals, dims), np.nan, np.float32), Cause.LEARNING
         )
 
     def due(self) -> bool:
@@ -86,7 +86,7 @@ class UnorderedSensor:
         if not self._history.dense and count >= self._checked + max(4 * BLOCK, len(window) // 16):
             self._check_wiring(window)
             window = self._history.window(self.since, count)
-        # A last solve would add little to a camera that is tracked, unless it has much more to go on.
+        # A last solve adds little to a camera that is tracked, unless it has much more to go on.
         rested = (
             self.tracked
             and self._eager
