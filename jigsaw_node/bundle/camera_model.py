@@ -4,7 +4,9 @@ Points are measured from the picture's middle, in half-diagonals. The core is th
 
     m = f (x, y) / (z + alpha (|X| - z)),
 
-which is a pinhole for alpha = 0 and nearly equidistant for 0.6, times 1 + k1 m^2 + k2 m^4 + k3 m^6.
+which is a pinhole for alpha = 0 and nearly equidistant for 0.6, times 1 + k2 P2 + k3 P3 + k4 P4.
+Pn is the Jacobi polynomial of degree n in m^2. These are orthogonal over the picture to what f and
+alpha do, so the parameters cannot stand in for each other, and the fit stays nearly linear.
 """
 
 from dataclasses import dataclass
@@ -79,6 +81,16 @@ def focal_lengths(parameters: np.ndarray) -> np.ndarray:
 
 
 @helper
+def _radial(lens: np.ndarray, s: float) -> tuple[float, float, float, float, float]:
+    """At a squared radius `s`: the polynomial, twice its slope, and P2 to P4."""
+    t = s - 0.5
+    p2, p3, p4 = t * t - 1 / 20, t * (t * t - 3 / 28), t * t * (t * t - 1 / 6) + 1 / 336
+    k2, k3, k4 = lens[RADIAL], lens[RADIAL + 1], lens[RADIAL + 2]
+    slope = 2 * k2 * t + k3 * (3 * t * t - 3 / 28) + k4 * t * (4 * t * t - 1 / 3)
+    return 1 + k2 * p2 + k3 * p3 + k4 * p4, 2 * slope, p2, p3, p4
+
+
+@helper
 def project(
     lens: np.ndarray, x: float, y: float, z: float, by_lens: np.ndarray, wanted: bool
 ) -> tuple[float, float, float, float, float, float, float, float]:
@@ -87,12 +99,11 @@ def project(
     If `wanted`, writes the derivatives by the core's parameters to the two rows of `by_lens`.
     """
     focal, aspect, alpha = lens[FOCAL], lens[ASPECT], lens[ALPHA]
-    k1, k2, k3 = lens[RADIAL], lens[RADIAL + 1], lens[RADIAL + 2]
     length = np.sqrt(x * x + y * y + z * z)
     inverse = 1 / (z + alpha * (length - z))
     mx, my = focal * x * inverse, focal * y * inverse
     r2 = mx * mx + my * my
-    gain, slope = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)), 2 * k1 + r2 * (4 * k2 + 6 * r2 * k3)
+    gain, slope, p2, p3, p4 = _radial(lens, r2)
     outward = gain + r2 * slope
     bend = alpha / length
     dx, dy, dz = bend * x * outward, bend * y * outward, (1 - alpha + bend * z) * outward
@@ -104,7 +115,7 @@ def project(
             row[FOCAL], row[ASPECT] = m * outward, axis * m * gain
             row[CENTRE], row[CENTRE + 1] = 1 - axis, axis
             row[ALPHA] = -m * outward * (length - z) * inverse
-            row[RADIAL], row[RADIAL + 1], row[RADIAL + 2] = m * r2, m * r2 * r2, m * r2 * r2 * r2
+            row[RADIAL], row[RADIAL + 1], row[RADIAL + 2] = m * p2, m * p3, m * p4
     seen = inverse > 0 and r2 < 4 and outward > 0
     return (
         mx * gain + lens[CENTRE] if seen else np.nan,
@@ -184,7 +195,6 @@ def _unproject_all(
 ) -> None:
     """Newton's method through the spline and the polynomial; the unified model has an inverse."""
     alpha, unused, bent = lens[ALPHA], np.empty((2, 0)), False
-    k1, k2, k3 = lens[RADIAL], lens[RADIAL + 1], lens[RADIAL + 2]
     for knot in range(KNOTS, len(lens)):
         bent |= lens[knot] != 0
     for n in range(len(points)):
@@ -199,9 +209,9 @@ def _unproject_all(
         u, v = u - lens[CENTRE], (v - lens[CENTRE + 1]) / lens[ASPECT]
         wanted = r = np.sqrt(u * u + v * v) + 1e-12
         for _ in range(20):
-            r2 = r * r
-            excess = r * (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) - wanted
-            r -= excess / max(1 + r2 * (3 * k1 + r2 * (5 * k2 + 7 * r2 * k3)), 0.1)
+            gain, slope, _, _, _ = _radial(lens, r * r)
+            excess = r * gain - wanted
+            r -= excess / max(gain + r * r * slope, 0.1)
             if abs(excess) < 1e-6:
                 break
         m2, scale = (r / lens[FOCAL]) ** 2, r / (wanted * lens[FOCAL])

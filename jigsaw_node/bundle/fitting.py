@@ -13,6 +13,7 @@ from .initialisation import (
     TRIAL_TOLERANCE,
     Trial,
     along,
+    costs_of,
     finished,
     initialise,
     steps_of,
@@ -30,6 +31,8 @@ FISHEYE = 110, 0.6
 TRAVEL_GAIN = 0.7
 # The gain for each observation that ends a fit. The valley of focal length against travel is flat.
 TOLERANCE = 5e-4
+# A track that stays put in the picture is believed up to this many times the usual inverse depth.
+NEAR = 3.0
 # A landmark that usually misses by this many standard deviations is not part of the scene.
 OUTLIER = 4.0
 
@@ -37,7 +40,7 @@ OUTLIER = 4.0
 def fit_through(times: np.ndarray, seen: Observations, rig: Rig, scale: float = 1.0) -> Segment:
     """A block's trajectory and landmarks, roughly, through a `rig` that is taken to be right."""
     some = without_carried(seen, rig, len(times))
-    return _whole(seen, initialise(times, some, [rig], None, 0, scale))
+    return _whole(seen, some, initialise(times, some, [rig], None, 0, scale))
 
 
 def turning(times: np.ndarray, seen: Observations, rig: Rig) -> Segment:
@@ -53,28 +56,41 @@ def refined(block: Segment, rig: Rig, prior: Gaussian, width: int) -> Trial:
     return rig, finished(fit, rig)
 
 
-def fit_afresh(times: np.ndarray, seen: Observations, rig: Rig, prior: Prior) -> Trial:
-    """One camera's own best lens for a block, which may be far from `rig`."""
+def fit_afresh(
+    times: np.ndarray, seen: Observations, rig: Rig, prior: Prior, earlier: Segment | None = None
+) -> Trial:
+    """One camera's own best lens for the footage, which may be far from `rig`. An `earlier` fit
+    of the same keyframes through `rig` is one of the starts."""
     some = without_carried(seen, rig, len(times))
-    starts = [rig, Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))]
-    rough = initialise(times, some, starts, prior.gaussian.scaled(CORRELATED), prior.width)
-    return refined(_whole(seen, rough), rough[0], prior.gaussian, prior.width)
+    lenses = [rig, Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))]
+    held = prior.gaussian.scaled(CORRELATED)
+    rough = initialise(times, some, lenses, held, prior.width, earlier=earlier)
+    return refined(_whole(seen, some, rough), rough[0], prior.gaussian, prior.width)
 
 
-def _whole(seen: Observations, rough: Trial) -> Segment:
-    """A trial with all of its block's landmarks."""
-    rig, part = rough
-    whole = along(part.times, seen, rig, part.rotations, part.positions, part.noise, part.scale)
-    fit = Linearised.at(replace(whole, slips=part.slips), rig, 0)
-    return replace(inliers(fit), noise=fit.noise)
+def part_of(segment: Segment, rig: Rig, first: int, last: int) -> Segment:
+    """From one of its keyframes to another."""
+    own, seen = slice(first, last + 1), segment.seen
+    seen = seen.where((first <= seen.keyframes) & (seen.keyframes <= last))
+    poses = {name: getattr(segment, name)[own] for name in ("times", "rotations", "positions", "slips")}
+    return _with(seen._replace(keyframes=seen.keyframes - first), rig, replace(segment, **poses))
 
 
-def inliers(fit: Linearised) -> Segment:
-    """Without the landmarks that miss by so much that they would only blur the noise's estimate."""
-    segment, seen = fit.segment, fit.segment.seen
+def _with(seen: Observations, rig: Rig, fit: Segment) -> Segment:
+    """The trajectory of `fit`, with other landmarks."""
+    placed = along(fit.times, seen, rig, fit.rotations, fit.positions, fit.noise, fit.scale)
+    return replace(placed, slips=fit.slips)
+
+
+def _whole(seen: Observations, tried: Observations, rough: Trial) -> Segment:
+    """A trial with every landmark that suits it. One that misses by much would blur the noise's
+    estimate. One that was not `tried`, since it stays put, can pass for something very near."""
+    fit = Linearised.at(_with(seen, *rough), rough[0], 0)
+    segment, depths = fit.segment, np.abs(fit.segment.landmarks[:, 3])
     misses = np.bincount(seen.landmarks, np.log1p(fit.squares)) / np.diff(seen.starts)
     kept = misses < max(np.log1p(OUTLIER**2), median(misses) + 1)
-    return segment.keeping(kept)
+    kept &= np.isin(seen.ids, tried.ids) | (depths < NEAR * segment.scale)
+    return replace(segment.keeping(kept), noise=fit.noise)
 
 
 def travelled(block: Segment) -> np.ndarray:

@@ -16,9 +16,7 @@ TRIAL_OBSERVATIONS, TRIAL_TOLERANCE = 60, 1e-2
 # The noise, in whitened units, under which a start's landmarks are first placed.
 FIRST_NOISE = 30.0
 # A hand-held lens swings about this share of the scene's distance ahead of the wrist.
-LEVER = 0.05
-# A step shorter than this share of that distance is none.
-LEAST_TRAVEL = 0.003
+LEVER = 0.02
 # Trials are spliced if the best of each at each keyframe would gain this much an observation.
 SPLICED = 0.02
 
@@ -33,10 +31,11 @@ def initialise(
     prior: Gaussian | None,
     width: int,
     scale: float = 1.0,
+    earlier: Segment | None = None,
 ) -> Trial:
     """The best of several starts, each roughly adjusted on a part of the observations, along
     with the first `width` parameters of each camera. The first of `rigs` is the likeliest, and
-    `scale` is the inverse depth to expect."""
+    `scale` is the inverse depth to expect. An `earlier` fit through that rig competes too."""
     some = seen.where(thinned(seen, len(times))[seen.landmarks])
     views = [pairs(some, bearings(some, rig), len(times)) for rig in rigs]
     turns = [np.array([turn(*view) for view in own]) for own in views]
@@ -60,6 +59,7 @@ def initialise(
     trials.append(
         tried(rigs[0], (np.array([x[0] for x in travels]), np.array([x[1] for x in travels])))
     )
+    trials += [] if earlier is None else [tried(rigs[0], steps_of(earlier, scaled=True))]
     best = trials[costs_of(trials, prior).sum(1).argmin()]
     trials.append(tried(best[0], _reversed(*best)))
     costs = costs_of(trials, prior)
@@ -140,20 +140,12 @@ def finished(fit: Linearised, rig: Rig) -> Segment:
 
 
 def costs_of(trials: Sequence[Trial], prior: Gaussian | None = None) -> np.ndarray:
-    """(trials, keyframes): each trial's cost under one noise, shared out by its residuals.
-
-    Where the lens differs, so may the travel: a wrong lens that circles a nearly round room shows
-    much the same as the right one on the spot. So then each also pays for how far it travels.
-    """
-    alike = all(rig is trials[0][0] for rig, _ in trials)
+    """(trials, keyframes): each trial's cost under one noise, shared out by its residuals."""
     noise, costs = min(segment.noise for _, segment in trials), []
     for rig, segment in trials:
         fit = Linearised.at(replace(segment, noise=noise), rig, 0)
         shares = np.bincount(segment.seen.keyframes, np.log1p(fit.squares), len(segment.times))
         total = fit.cost + (prior.cost(rig.parameters.ravel()) if prior else 0)
-        if not alike:
-            travelled = np.linalg.norm(steps_of(segment, scaled=True)[1], axis=1).mean()
-            total += 3 * len(shares) * CORRELATED * np.log(travelled + LEAST_TRAVEL)
         costs.append(shares + (total - shares.sum()) / len(shares))
     return np.array(costs)
 

@@ -9,14 +9,14 @@ from ..numerics.geometry import pixel_grid
 from .camera_model import ASPECT, DELAY, KNOTS, POSITION, RADIAL, READOUT, ROTATION
 from .solver import Gaussian, Rig
 
-# Standard deviations of a lens's focal length, aspect, centre, alpha, k1 to k3, and readout along x
+# Standard deviations of a lens's focal length, aspect, centre, alpha, k2 to k4, and readout along x
 # and y. Nearly every sensor has square pixels and is read by rows, though a video may be turned.
-LENS_SIGMAS = np.array([0.7, 0.002, 0.03, 0.03, 0.4, 0.02, 0.002, 0.0005, 0.005, 0.02])
+LENS_SIGMAS = np.array([0.7, 0.002, 0.03, 0.03, 0.4, 0.01, 0.01, 0.01, 0.005, 0.02])
 # The same for a camera's rotation, position and delay in its rig, about a first guess.
 MOUNT_SIGMAS = np.array([0.3, 0.3, 0.3, 1, 1, 1, 0.05])
-# The standard deviations that evidence may widen the aspect, k1 to k3, and the spline to. A car's
+# The standard deviations that evidence may widen the aspect, k2 to k4, and the spline to. A car's
 # motion could never show that it should.
-WIDER = ({ASPECT: 0.3}, {RADIAL: 0.3, RADIAL + 1: 0.1, RADIAL + 2: 0.05})
+WIDER = ({ASPECT: 0.3}, {RADIAL: 0.2, RADIAL + 1: 0.2, RADIAL + 2: 0.2})
 BENDS = (0.003, 0.03, 0.2)
 # The log of the odds against a wider prior.
 OCCAM = 40.0

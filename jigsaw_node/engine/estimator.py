@@ -10,7 +10,8 @@ import numpy as np
 from ..bundle import fitting
 from ..bundle.evidence import CORRELATED, evidence_of
 from ..bundle.initialisation import Trial, costs_of, finished
-from ..bundle.observations import Observations
+from ..bundle.observations import MIN_KEYFRAMES, Observations
+from ..bundle.priors import Prior
 from ..bundle.solver import Rig, Segment, adjust
 from ..bundle.steadiness import zooms
 from .blocks import Blocks
@@ -31,8 +32,6 @@ MIN_TURN_DEG = 5.0
 POOR_FIT = 2.0
 # The share of the evidence so far that holds a block's lens. With more, a block would only echo it.
 HOLD = 0.01
-# A lens rests on this many entries before a block may do without a fit from afar.
-AFAR = 2
 # Blocks that disagree by three times their errors are not all of one lens.
 UNSTEADY_DISPERSION = 9.0
 
@@ -60,6 +59,7 @@ class Estimator:
         self._closed: deque[Segment] = deque(maxlen=6)
         self._zooming: deque[bool] = deque(maxlen=5)
         self._tracking = self.is_final = False
+        self._searched, self._blocks = -np.inf, 0
 
     @property
     def recent(self) -> list[Segment]:
@@ -87,36 +87,88 @@ class Estimator:
         refutation, since it is taken apart."""
         self.is_final = final
         for times, seen in self.blocks.cut(self.ledger.rig, final):
+            self._tracking = True
+            if self._open and self._open[-1].times[-1] != times[0]:
+                self._close()
             self._add(times, seen)
             if len(self.cameras) > 1 and self.ledger.standing is Standing.REFUTED:
                 return
+            steps = sum(fitting.travelled(each).sum() for each in self._open)
+            self._blocks += 1
+            if steps >= SEGMENT_STEPS or self._blocks >= SEGMENT_BLOCKS:
+                self._close()
         if final:
-            self._join()
+            self._close()
+        elif self._searching:
+            self._search()
+
+    @property
+    def _searching(self) -> bool:
+        """Whether the lens is still sought from afar. A block is too short for that: a wrong
+        focal length with some travel fits it as well as the right one."""
+        return self._from_afar and self.ledger.standing is not Standing.CONFIRMED
 
     def _add(self, times: np.ndarray, seen: Observations) -> None:
-        before, self._tracking = self.ledger, True
-        (rig, block), self.ledger = self._judged(times, seen)
-        ledger, turned = self.ledger, fitting.turned_deg(block)
-        log.debug(
-            "%.1f to %.1f s: %d keyframes, noise %.2f, turned %s; %s, error %.3f, dispersion %.2f",
-            *(times[0], times[-1], len(times), block.noise, turned.round()),
-            *(ledger.standing.name, ledger.error_deg, ledger.dispersion),
-        )
-        self.turned_deg += turned
+        if self._searching:
+            rig, block = self.ledger.rig, self._roughly(times, seen)
+        else:
+            (rig, block), after = self._judged(times, seen)
+            self._watch(rig, block)
+            if not self._accept(after):
+                return
+        self.turned_deg += fitting.turned_deg(block)
         self.scale = block.scale if rig.has_baseline else 1.0
-        if _turns(block) and len(self.cameras) == 1 and not self.cameras[0].drawn:
-            self._zooming.append(zooms(block, rig))
-        if ledger.restarts != before.restarts:
-            self._open, self._young = [], None
-            self._closed.clear()
-            return
-        if self._open and self._open[-1].times[-1] != times[0]:
-            self._join()
+        if not self._open:
+            self._blocks = 0
         if self._open or _turns(block):
             self._open.append(block)
-        steps = sum(fitting.travelled(each).sum() for each in self._open)
-        if steps >= SEGMENT_STEPS or len(self._open) >= SEGMENT_BLOCKS:
-            self._join()
+
+    def _watch(self, rig: Rig, block: Segment) -> None:
+        if _turns(block) and len(self.cameras) == 1 and not self.cameras[0].drawn:
+            self._zooming.append(zooms(block, rig))
+
+    def _accept(self, ledger: Ledger) -> bool:
+        """Returns whether the footage before still counts."""
+        goes_on, self.ledger = ledger.restarts == self.ledger.restarts, ledger
+        log.debug(
+            "%.1f s: %s, error %.3f, dispersion %.2f",
+            *(self.blocks.cursor, ledger.standing.name, ledger.error_deg, ledger.dispersion),
+        )
+        if not goes_on:
+            self._open, self._young = [], []
+            self._closed.clear()
+        return goes_on
+
+    def _search(self) -> None:
+        """Fit all the open footage afresh, and judge its older part by its newer."""
+        if not self._open or self._open[-1].times[-1] <= self._searched:
+            return
+        rig, prior, whole = self._afresh()
+        times, self._open = whole.times, [whole]
+        split, self._searched = int(np.searchsorted(times, self._searched)), float(times[-1])
+        if not _turns(whole):
+            return
+        parts = [whole]
+        if MIN_KEYFRAMES <= split <= len(times) - MIN_KEYFRAMES:
+            parts = [fitting.part_of(whole, rig, *x) for x in ((0, split), (split, len(times) - 1))]
+        self._watch(rig, parts[-1])
+        ledger = replace(self.ledger.without(times[0]), guess=rig, prior=prior)
+        for part in parts:
+            ledger = ledger.add(entry_of(rig, part))
+        if self._accept(ledger) and len(parts) > 1:
+            self.ledger = ledger.revised([entry_of(rig, whole)], times[0])
+
+    def _afresh(self) -> tuple[Rig, Prior, Segment]:
+        """The open footage as one segment, under a prior as wide as it needs."""
+        rig, prior = self.ledger.rig, self.ledger.prior
+        whole = fitting.joined(self._open, rig)
+        seen = self.blocks.observe(rig, whole.times)
+        for _ in range(3):
+            rig, whole = fitting.fit_afresh(whole.times, seen, rig, prior, whole)
+            if (wider := prior.widened(evidence_of(whole, rig))) is prior:
+                break
+            prior = wider
+        return rig, prior, whole
 
     def _judged(self, times: np.ndarray, seen: Observations) -> tuple[Trial, Ledger]:
         """The block's fit, and the ledger after it.
@@ -133,7 +185,7 @@ class Estimator:
             rough, ledger.rig, ledger.evidence.scaled(HOLD) + prior.gaussian, prior.width
         )
         poor = fitting.residual_deg(own[1], own[0]) > POOR_FIT * ledger.residual_deg
-        if self._from_afar and (poor or not ledger.is_telling or len(ledger.entries) < AFAR):
+        if self._from_afar and poor:
             trials = [own, fitting.fit_afresh(times, seen, ledger.rig, prior)]
             own = trials[costs_of(trials).sum(1).argmin()]
         if not _turns(own[1]) and len(self.cameras) == 1:
@@ -162,17 +214,21 @@ class Estimator:
         travelling = fitting.fit_through(times, seen, rig)
         return travelling if travelling.noise < fitting.TRAVEL_GAIN * turning.noise else turning
 
-    def _join(self) -> None:
+    def _close(self) -> None:
         """Put one long segment's evidence in place of that of the open blocks."""
+        if self._searching:
+            self._search()
         if not self._open:
             return
         rig, young = self.ledger.rig, self._young or []
-        if self._young == [] and self._from_afar:
-            self._open[0] = self._again(self._open[0], rig)
-        segments = [*young, fitting.joined(self._open, rig)]
+        if self._from_afar and self._young == [] and self._open[-1].times[-1] > self._searched:
+            rig, _, whole = self._afresh()
+        else:
+            whole = fitting.joined(self._open, rig)
+        segments = [*young, whole]
         since = segments[0].times[0]
         for _ in range(3):
-            rest, prior = self.ledger.revised([], since), self.ledger.prior
+            rest, prior = self.ledger.without(since), self.ledger.prior
             held = (rest.evidence + prior.gaussian).scaled(CORRELATED * rest.dispersion)
             rig, fits = adjust(segments, rig, held, prior.width, fitting.TOLERANCE / 5)
             segments = [finished(fit, rig) for fit in fits]
@@ -184,12 +240,6 @@ class Estimator:
         self._closed.extend(segments)
         is_young = self._young is not None and len(segments) < YOUNG_SEGMENTS
         self._open, self._young = [], segments if is_young else None
-
-    @staticmethod
-    def _again(block: Segment, rig: Rig) -> Segment:
-        """The first block, or a better fit of it now that the lens is known."""
-        starts = block, fitting.fit_through(block.times, block.seen, rig)
-        return min((finished(adjust([x], rig)[1][0], rig) for x in starts), key=lambda x: x.noise)
 
 
 def entry_of(rig: Rig, segment: Segment) -> Entry:

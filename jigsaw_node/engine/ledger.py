@@ -163,10 +163,14 @@ class Ledger:
         prior = self.prior.widened(self.evidence)
         return self if prior is self.prior else replace(self, prior=prior)
 
-    def revised(self, entries: Sequence[Entry], since: float) -> "Ledger":
-        """With `entries` in place of all those that were stamped after `since`."""
+    def without(self, since: float) -> "Ledger":
+        """Without the entries that were stamped after `since`."""
         kept = [entry for entry in self.entries if entry.stamp is None or entry.stamp <= since]
-        return replace(self, entries=(*kept, *entries)).widened()
+        return replace(self, entries=tuple(kept))
+
+    def revised(self, entries: Sequence[Entry], since: float) -> "Ledger":
+        """With `entries` in place of those."""
+        return replace(self, entries=(*self.without(since).entries, *entries)).widened()
 
     def _sum(self, entries: Sequence[Entry]) -> Gaussian:
         return total([entry.evidence for entry in entries]).scaled(1 / self.dispersion)
