@@ -16,13 +16,14 @@ from .solver import UNDAMPED, Gaussian, Linearised, Rig, Segment
 CORRELATED = 25.0
 
 
-def evidence_of(segment: Segment, rig: Rig) -> Gaussian:
-    """The segment's cost near `rig`, with its trajectory and landmarks marginalised out."""
-    reduced = Linearised.at(segment, rig, rig.parameters.shape[1]).reduced(UNDAMPED)[0]
-    information, gradient = reduced[:, :-1], reduced[:, -1]
-    return Gaussian(information, information @ rig.parameters.ravel() - gradient).scaled(
-        1 / CORRELATED
-    )
+def evidence_of(segment: Segment, rig: Rig, width: int | None = None) -> Gaussian:
+    """The segment's cost near `rig`, with its trajectory and landmarks marginalised out. It is
+    silent on all but the first `width` parameters of each camera."""
+    width, size = width or rig.parameters.shape[1], rig.parameters.size
+    reduced = Linearised.at(segment, rig, width).reduced(UNDAMPED)[0] / CORRELATED
+    information, gradient, own = np.zeros((size, size)), np.zeros(size), rig.columns(width)
+    information[np.ix_(own, own)], gradient[own] = reduced[:, :-1], reduced[:, -1]
+    return Gaussian(information, information @ rig.parameters.ravel() - gradient)
 
 
 def total(parts: Sequence[Gaussian]) -> Gaussian:

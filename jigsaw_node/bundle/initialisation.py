@@ -8,11 +8,13 @@ import numpy as np
 from ..numerics.geometry import chain, median, rotation_matrices, rotation_vectors
 from .evidence import CORRELATED
 from .observations import Observations
-from .solver import Gaussian, Linearised, Rig, Segment, adjust
+from .solver import MAX_STEPS, Gaussian, Linearised, Rig, Segment, adjust
 from .two_view import bearings, pairs, travel, turn
 
 # Observations a keyframe on which the starts compete, and the gain for each that ends a trial.
 TRIAL_OBSERVATIONS, TRIAL_TOLERANCE = 60, 1e-2
+# A start that is still creeping after this many steps is in a false valley.
+TRIAL_STEPS = 8
 # The noise, in whitened units, under which a start's landmarks are first placed.
 FIRST_NOISE = 30.0
 # A hand-held lens swings about this share of the scene's distance ahead of the wrist.
@@ -40,16 +42,16 @@ def initialise(
     views = [pairs(some, bearings(some, rig), len(times)) for rig in rigs]
     turns = [np.array([turn(*view) for view in own]) for own in views]
 
-    def tried(rig: Rig, steps: Steps) -> Trial:
+    def tried(rig: Rig, steps: Steps, most: int = TRIAL_STEPS) -> Trial:
         rotations, positions = trajectory(*steps)
         start = along(times, some, rig, rotations, positions / scale, FIRST_NOISE, scale)
-        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE)
+        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, steps=most)
         return rig, finished(fit, rig)
 
     # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
     rig, swings, still = rigs[0], turns[0], np.zeros((len(times) - 1, 3))
     if width:
-        turning = (tried(rig, (own, still)) for rig, own in zip(rigs, turns, strict=True))
+        turning = (tried(rig, (own, still), MAX_STEPS) for rig, own in zip(rigs, turns, strict=True))
         rig, on_the_spot = min(turning, key=lambda trial: trial[1].noise)
         swings = steps_of(on_the_spot)[0]
     axis = rig.mounts[0, :, 2]

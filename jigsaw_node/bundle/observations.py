@@ -19,6 +19,10 @@ KEY_STEP, KEY_SHARE = 0.08, 0.6
 KEY_FRAMES = 6
 # A patch drifts from its corner by about this many pixels, however sharp its match.
 DRIFT_PX = 0.1
+# Half-diagonals. Nearer the border than this, a patch is cut off and its match is biased.
+BORDER = 0.03
+# Frames to either side over which a slow keyframe's tremor is smoothed away.
+MAX_REACH = 4
 # A keyframe with fewer observations has no pose.
 MIN_OBSERVATIONS = 10
 MIN_KEYFRAMES = 5
@@ -102,14 +106,31 @@ def observe(
             continue
         frames = nearest(own.stamps, times + delays[camera])
         lags = own.stamps[frames] - times
-        usable = own.usable[frames]
+        points, motion = own.points[frames].astype(float), own.motion(frames)
+        if len(tracks) == 1:  # Cameras that share landmarks match them in single frames.
+            _smooth(own, frames, points, motion)
+        usable = np.isfinite(motion[..., 0])
+        usable &= (np.abs(model.normalised(points[..., :2])) < model.grid[:2] - BORDER).all(2)
         usable &= (np.abs(lags - delays[camera]) < 0.7 * np.median(own.intervals))[:, None]
         keyframe, column = np.nonzero(usable)
-        points, motion = own.points[frames[keyframe], column], own.motion(frames)[usable]
+        points, motion = points[usable], motion[usable]
         rows = observation_rows(model, points, motion, lags[keyframe])
         ids = own.ids[frames[keyframe], column] * len(tracks) + camera
         parts.append((ids, keyframe.copy(), np.full(len(ids), camera), rows))
     return Observations.grouped(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _smooth(tracks: Tracks, frames: np.ndarray, points: np.ndarray, motion: np.ndarray) -> None:
+    """Let keyframes draw on the frames between them, where most corners outlast those."""
+    gaps = np.diff(frames, prepend=0, append=len(tracks) - 1)
+    reaches = np.minimum(np.minimum(gaps[1:], gaps[:-1]) // 2 + 1, MAX_REACH)
+    for k in np.flatnonzero((reaches > 1) & (frames >= reaches) & (frames + reaches < len(tracks))):
+        smooth = tracks.smoothed(frames[k], reaches[k])
+        if np.isfinite(smooth[0][:, 0]).sum() > KEY_SHARE * np.isfinite(motion[k, :, 0]).sum():
+            points[k], motion[k] = smooth
+
+
+
 
 
 def observation_rows(

@@ -220,6 +220,7 @@ def adjust(
     width: int = 0,
     tolerance: float = 1e-3,
     pose: int = POSE,
+    steps: int = MAX_STEPS,
 ) -> tuple[Rig, list[Linearised]]:
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
     a step gains less than `tolerance` for each observation. A segment's noise follows its fit."""
@@ -234,7 +235,7 @@ def adjust(
         return sum(fit.cost for fit in fits) + (prior.cost(rig.parameters.ravel()) if prior else 0)
 
     stride = 1.0
-    for _ in range(MAX_STEPS):
+    for _ in range(steps):
         fits = [_rescaled(fit, rig, width, pose) for fit in fits]
         reduced, step, moved = [fit.reduced(damping) for fit in fits], np.empty(0), rig
         promised = (

@@ -15,9 +15,9 @@ from .tracked import TrackedCamera
 
 # Blocks are cut after this many frames, which is how soon a change can be noticed. Each has about
 # this many keyframes.
-BLOCK_FRAMES, BLOCK_KEYFRAMES = 64, 20
+BLOCK_FRAMES, BLOCK_KEYFRAMES = 64, 40
 # Keyframes of a block in which a pair of cameras is matched.
-MATCHED = 4
+MATCHED = 8
 
 
 class Blocks:

@@ -4,10 +4,12 @@ import logging
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from ..bundle import fitting
+from ..bundle.camera_model import KNOTS
 from ..bundle.evidence import CORRELATED, evidence_of
 from ..bundle.initialisation import Trial, costs_of, finished
 from ..bundle.observations import MIN_KEYFRAMES, Observations
@@ -143,32 +145,32 @@ class Estimator:
         """Fit all the open footage afresh, and judge its older part by its newer."""
         if not self._open or self._open[-1].times[-1] <= self._searched:
             return
-        rig, prior, whole = self._afresh()
+        prior, (rig, whole), entry = self._afresh()
         times, self._open = whole.times, [whole]
         split, self._searched = int(np.searchsorted(times, self._searched)), float(times[-1])
         if not _turns(whole):
             return
-        parts = [whole]
+        parts, entries = [whole], [entry]
         if MIN_KEYFRAMES <= split <= len(times) - MIN_KEYFRAMES:
             parts = [fitting.part_of(whole, rig, *x) for x in ((0, split), (split, len(times) - 1))]
+            entries = [entry_of(rig, part, prior) for part in parts]
         self._watch(rig, parts[-1])
         ledger = replace(self.ledger.without(times[0]), guess=rig, prior=prior)
-        for part in parts:
-            ledger = ledger.add(entry_of(rig, part))
-        if self._accept(ledger) and len(parts) > 1:
-            self.ledger = ledger.revised([entry_of(rig, whole)], times[0])
+        if self._accept(ledger := reduce(Ledger.add, entries, ledger)):
+            self.ledger = ledger.revised([entry], times[0])
 
-    def _afresh(self) -> tuple[Rig, Prior, Segment]:
+    def _afresh(self) -> tuple[Prior, Trial, Entry]:
         """The open footage as one segment, under a prior as wide as it needs."""
         rig, prior = self.ledger.rig, self.ledger.prior
         whole = fitting.joined(self._open, rig)
         seen = self.blocks.observe(rig, whole.times)
         for _ in range(3):
             rig, whole = fitting.fit_afresh(whole.times, seen, rig, prior, whole)
-            if (wider := prior.widened(evidence_of(whole, rig))) is prior:
+            entry = entry_of(rig, whole)
+            if (wider := prior.widened(entry.evidence)) is prior:
                 break
             prior = wider
-        return rig, prior, whole
+        return prior, (rig, whole), entry
 
     def _judged(self, times: np.ndarray, seen: Observations) -> tuple[Trial, Ledger]:
         """The block's fit, and the ledger after it.
@@ -190,9 +192,7 @@ class Estimator:
             own = trials[costs_of(trials).sum(1).argmin()]
         if not _turns(own[1]) and len(self.cameras) == 1:
             return (ledger.rig, rough), ledger
-        entry = entry_of(*own)
-        if own[1].noise < rough.noise / POOR_FIT:
-            ledger = replace(ledger, prior=prior.widened(entry.evidence))
+        entry = entry_of(*own, prior)
         after = ledger.add(entry)
         if not (after.restarts > ledger.restarts and after.refuted and after.refuted[-1] is entry):
             return own, after if _turns(own[1]) else ledger
@@ -201,7 +201,7 @@ class Estimator:
         log.debug("the block's own lens gains %.1f", gain)
         if 2 * gain > REFUTED:
             return own, after
-        after = ledger.add(entry_of(*held))
+        after = ledger.add(entry_of(*held, prior))
         return held, ledger if after.restarts > ledger.restarts or not _turns(own[1]) else after
 
     def _roughly(self, times: np.ndarray, seen: Observations) -> Segment:
@@ -222,7 +222,7 @@ class Estimator:
             return
         rig, young = self.ledger.rig, self._young or []
         if self._from_afar and self._young == [] and self._open[-1].times[-1] > self._searched:
-            rig, _, whole = self._afresh()
+            rig, whole = self._afresh()[1]
         else:
             whole = fitting.joined(self._open, rig)
         segments = [*young, whole]
@@ -230,7 +230,7 @@ class Estimator:
         for _ in range(3):
             rest, prior = self.ledger.without(since), self.ledger.prior
             held = (rest.evidence + prior.gaussian).scaled(CORRELATED * rest.dispersion)
-            rig, fits = adjust(segments, rig, held, prior.width, fitting.TOLERANCE / 5)
+            rig, fits = adjust(segments, rig, held, prior.width, fitting.TOLERANCE)
             segments = [finished(fit, rig) for fit in fits]
             self.ledger = self.ledger.revised([entry_of(rig, each) for each in segments], since)
             if self.ledger.prior is prior:
@@ -242,10 +242,10 @@ class Estimator:
         self._open, self._young = [], segments if is_young else None
 
 
-def entry_of(rig: Rig, segment: Segment) -> Entry:
-    return Entry(
-        evidence_of(segment, rig), float(segment.times[-1]), fitting.residual_deg(segment, rig)
-    )
+def entry_of(rig: Rig, segment: Segment, prior: Prior | None = None) -> Entry:
+    """With a `prior`, only on what that leaves free, which is quicker."""
+    evidence = evidence_of(segment, rig, None if prior is None or prior.bends.any() else KNOTS)
+    return Entry(evidence, float(segment.times[-1]), fitting.residual_deg(segment, rig), segment.noise)
 
 
 def _turns(block: Segment) -> bool:

@@ -25,12 +25,14 @@ log = logging.getLogger(__name__)
 # Rays count as true when their error is under this share of their mean angle from the centre.
 # That is half a degree for an ordinary webcam, several times better than a guess at its lens.
 TRUE_ENOUGH = 0.025
-# Chi-square beyond its degrees of freedom that refutes: six sigma, as real errors have long tails.
-REFUTED = 36.0
+# Chi-square beyond its degrees of freedom at which a change is as likely as not, and that refutes.
+SUSPECT, REFUTED = 10.0, 20.0
 # Entries that are kept apart. Older ones are summed, so memory is bounded.
 MAX_ENTRIES = 16
-# Disagreements that are remembered, and the degrees of freedom that a dispersion of 1 counts for.
-MAX_SCORES, PRIOR_FREEDOM = 48, 4.0
+# Disagreements that are remembered, and one that is assumed: young fits have the longest tails.
+MAX_SCORES, FIRST_SCORE = 48, (8.0, 4.0)
+# One disagreement counts for at most this many times the usual, lest a change should hide itself.
+MAX_SCORE = 3.0
 # A bias that all footage shares shows in no disagreement. It is taken to be this many times the
 # angle by which observations miss.
 BIAS = 2.0
@@ -43,12 +45,13 @@ class Standing(Enum):
 
 
 class Entry(NamedTuple):
-    """What the footage up to `stamp` said, and the median angle by which its observations missed.
-    A calibration from an earlier run has no stamp."""
+    """What the footage up to `stamp` said, and by how much its observations usually missed: as an
+    angle, and in the tracker's standard deviations. An earlier run's calibration has no stamp."""
 
     evidence: Gaussian
     stamp: float | None
-    residual_deg: float
+    residual_deg: float = 0.0
+    noise: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,10 @@ class Ledger:
 
     @cached_property
     def dispersion(self) -> float:
-        """How many times more the entries disagree than their own covariances say."""
-        return float(np.divide(*(np.reshape(self.scores, (-1, 2)).sum(0) + PRIOR_FREEDOM)))
+        """How many times more the entries disagree than their own covariances say. Residuals that
+        the picture's noise cannot explain are systematic, so they set a floor."""
+        chi_square, freedom = np.sum([FIRST_SCORE, *self.scores], 0)
+        return float(max(chi_square / freedom, np.median([x.noise for x in self.entries] or 0)))
 
     @cached_property
     def evidence(self) -> Gaussian:
@@ -110,7 +115,17 @@ class Ledger:
         the lens's being as regular as the prior has it."""
         supple = self.prior.suppler.posterior(self.evidence).parameters
         irregular = self.sensitivity.effect_deg(supple - self.posterior.parameters)
-        return float(np.hypot(BIAS * self.residual_deg, irregular))
+        return float(np.linalg.norm([BIAS * self.residual_deg, irregular, self._doubt_deg]))
+
+    @cached_property
+    def _doubt_deg(self) -> float:
+        """How far the rays would be off if the lens had changed, weighed by the odds of that."""
+        doubts = [0.0]
+        for split in self._splits(self.entries):
+            odds = np.exp(min(split.chi_square - split.freedom - SUSPECT, 50) / 2)
+            moved = self.sensitivity.effect_deg(split.newer.parameters - self.rig.parameters)
+            doubts.append(moved * odds / (1 + odds))
+        return max(doubts)
 
     @property
     def is_telling(self) -> bool:
@@ -136,7 +151,7 @@ class Ledger:
                 refuted=(),
                 restarts=self.restarts + 1,
             ).add(entry)
-        splits = [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
+        splits = self._splits(entries)
         against = [split.chi_square if self._refutes(split) else 0 for split in splits]
         if any(against):
             # The change may lie anywhere within the first entry that shows it.
@@ -149,7 +164,9 @@ class Ledger:
             )
         scores = self.scores
         if splits:
-            scores = (*scores, (splits[-1].chi_square * self.dispersion, splits[-1].freedom))
+            last = splits[-1]
+            score = min(last.chi_square, MAX_SCORE * last.freedom) * self.dispersion
+            scores = (*scores, (score, last.freedom))
         grown = replace(self, entries=entries, scores=scores[-MAX_SCORES:]).widened()
         unseen = [
             self.verified_at is None or (e.stamp or 0) > self.verified_at for e in entries[1:]
@@ -175,6 +192,9 @@ class Ledger:
     def _sum(self, entries: Sequence[Entry]) -> Gaussian:
         return total([entry.evidence for entry in entries]).scaled(1 / self.dispersion)
 
+    def _splits(self, entries: Sequence[Entry]) -> list[Disagreement]:
+        return [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
+
     def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
         return Disagreement.between(self._sum(older), self._sum(newer), self._centred, self._floors)
 
@@ -193,7 +213,7 @@ class Ledger:
         if not split.chi_square > REFUTED + split.freedom:
             return False
         rigs = (replace(self.guess, parameters=x.parameters) for x in (split.older, split.newer))
-        claimed = np.hypot(self.sensitivity.error_deg(split.older), self.bias_deg)
+        claimed = np.hypot(self.sensitivity.error_deg(split.older), BIAS * self.residual_deg)
         return deviation_deg(*(rays_of(rig, self.probes) for rig in rigs)) > 2 * claimed
 
     def _confirms(self, split: Disagreement) -> bool:

@@ -58,7 +58,7 @@ def inherited(
         parameters[:, POSITION:DELAY] = prior.mean[:, POSITION:DELAY]
     rig = Rig(tuple(camera.model for camera in cameras), parameters, mounts[0].T @ mounts)
     error_deg = max(own.error_deg for index in indices if (own := known.cameras[index]))
-    entry = Entry(evidence_for(rig, prior, probes, error_deg), None, 0.0)
+    entry = Entry(evidence_for(rig, prior, probes, error_deg), None)
     ledger = Ledger(rig, prior, probes, Standing.CONFIRMED, (entry,), verified_at=known.verified_at)
     estimator = Estimator(cameras, ledger, -np.inf, len(cameras) == 1 and not cameras[0].drawn)
     estimator.scale = USUAL_SCALE if rig.has_baseline else 1.0

@@ -67,6 +67,16 @@ class Tracks:
         acceleration = 2 * (out_of - into) / (spans[0] + spans[1])
         return np.concatenate([into + acceleration * spans[0] / 2, acceleration], -1)
 
+    def smoothed(self, frame: int, reach: int) -> tuple[np.ndarray, np.ndarray]:
+        """A frame's points and motion, each from the parabola that best fits it over `reach` frames
+        to either side (Savitzky and Golay). NaN for a corner that is not seen in them all."""
+        frames = np.arange(frame - reach, frame + reach + 1)
+        times = np.append(0, self.intervals[frames[:-1]].cumsum())
+        weights = np.linalg.pinv(np.vander(times - times[reach], 3))[-1]
+        points = self.points[frame].astype(float)
+        points[:, :2] += np.tensordot(weights, self.moves(frame, frames), 1)
+        return points, np.tensordot(weights, self.motion(frames), 1)
+
 
 def frame_intervals(stamps: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The (T - 1,) intervals, by Viterbi's algorithm, under which the corners' (T - 1, n, 2)
