@@ -13,7 +13,6 @@ from .initialisation import (
     TRIAL_TOLERANCE,
     Trial,
     along,
-    costs_of,
     finished,
     initialise,
     steps_of,

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..numerics.geometry import chain, median, rotation_matrices, rotation_vectors
-from .evidence import CORRELATED
 from .observations import Observations
 from .solver import MAX_STEPS, Gaussian, Linearised, Rig, Segment, adjust
 from .two_view import bearings, pairs, travel, turn

@@ -6,18 +6,20 @@ from functools import cache, cached_property, reduce
 import numpy as np
 
 from ..numerics.geometry import pixel_grid
-from .camera_model import ASPECT, DELAY, KNOTS, POSITION, RADIAL, READOUT, ROTATION
+from .camera_model import ASPECT, CENTRE, DELAY, KNOTS, POSITION, RADIAL, READOUT, ROTATION
 from .solver import Gaussian, Rig
 
 # Standard deviations of a lens's focal length, aspect, centre, alpha, k2 to k4, and readout along x
 # and y. Nearly every sensor has square pixels and is read by rows, though a video may be turned.
-LENS_SIGMAS = np.array([0.7, 0.002, 0.03, 0.03, 0.4, 0.01, 0.01, 0.01, 0.005, 0.02])
+LENS_SIGMAS = np.array([0.7, 0.002, 0.03, 0.03, 0.4, 0.03, 0.01, 0.005, 0.005, 0.04])
 # The same for a camera's rotation, position and delay in its rig, about a first guess.
 MOUNT_SIGMAS = np.array([0.3, 0.3, 0.3, 1, 1, 1, 0.05])
 # The standard deviations that evidence may widen the aspect, k2 to k4, and the spline to. A car's
 # motion could never show that it should.
 WIDER = ({ASPECT: 0.3}, {RADIAL: 0.2, RADIAL + 1: 0.2, RADIAL + 2: 0.2})
 BENDS = (0.003, 0.03, 0.2)
+# Under a spline that bends this much, the core is held: the two could stand in for each other.
+HELD = {ASPECT: 0.3} | dict.fromkeys((CENTRE, CENTRE + 1, RADIAL, RADIAL + 1, RADIAL + 2), 0.003)
 # The log of the odds against a wider prior.
 OCCAM = 40.0
 
@@ -100,8 +102,12 @@ class Prior:
         """With the aspect and the spline of each camera as free as the evidence clearly needs."""
         best, odds = self, self.posterior(evidence).log_odds
         for camera in range(len(self.mean)):
-            for sigmas, bend in (*((x, 0.0) for x in WIDER), *(({}, x) for x in BENDS)):
-                wider = best._with(camera, sigmas, bend)
+            for sigmas, bend in zip((*WIDER, {}, HELD, HELD), (0, 0, *BENDS), strict=True):
+                wider = (
+                    best._with(camera, sigmas, bend)
+                    if bend >= best.bends[camera] or best.bends[camera] == BENDS[0]
+                    else best
+                )
                 if (
                     wider is not best
                     and (better := wider.posterior(evidence).log_odds) > odds + OCCAM

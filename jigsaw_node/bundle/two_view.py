@@ -32,12 +32,16 @@ def pairs(seen: Observations, rays: np.ndarray, count: int) -> list[tuple[np.nda
 def without_carried(seen: Observations, rig: Rig, count: int) -> Observations:
     """Without the tracks that stay put as the rest turn. They would pass for something orbited."""
     rays = bearings(seen, rig)
-    turns, linked = (
-        np.array([turn(*view) for view in pairs(seen, rays, count)]),
-        _linked(seen, rays),
-    )
-    before, after = rays[linked], rays[linked + 1]
-    turned = np.einsum("nij,nj->ni", turns[seen.keyframes[linked]], after)
+    linked = _linked(seen, rays)
+    before, after, keyframes = rays[linked], rays[linked + 1], seen.keyframes[linked]
+    steps = np.linalg.norm(before - after, axis=1)
+    # Such tracks never leave the picture, so they can come to be nearly half of all.
+    turns = np.empty((count - 1, 3, 3))
+    for k in range(count - 1):
+        own = np.flatnonzero(keyframes == k)
+        own = own[steps[own] >= CARRIED * np.sort(steps[own])[len(own) * 3 // 4 :][:1].sum()]
+        turns[k] = turn(before[own], after[own])
+    turned = np.einsum("nij,nj->ni", turns[keyframes], after)
     moved, expected = (
         np.bincount(seen.landmarks[linked], np.linalg.norm(x - after, axis=1), len(seen.ids))
         for x in (before, turned)

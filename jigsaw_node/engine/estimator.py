@@ -147,7 +147,7 @@ class Estimator:
             return
         prior, (rig, whole), entry = self._afresh()
         times, self._open = whole.times, [whole]
-        split, self._searched = int(np.searchsorted(times, self._searched)), float(times[-1])
+        split, self._searched = len(times) // 2 * (times[0] < self._searched), float(times[-1])
         if not _turns(whole):
             return
         parts, entries = [whole], [entry]
@@ -245,7 +245,9 @@ class Estimator:
 def entry_of(rig: Rig, segment: Segment, prior: Prior | None = None) -> Entry:
     """With a `prior`, only on what that leaves free, which is quicker."""
     evidence = evidence_of(segment, rig, None if prior is None or prior.bends.any() else KNOTS)
-    return Entry(evidence, float(segment.times[-1]), fitting.residual_deg(segment, rig), segment.noise)
+    return Entry(
+        evidence, float(segment.times[-1]), fitting.residual_deg(segment, rig), segment.noise
+    )
 
 
 def _turns(block: Segment) -> bool:

@@ -157,24 +157,29 @@ class Ledger:
             # The change may lie anywhere within the first entry that shows it.
             first = int(np.argmax(against)) + 1
             log.info("the footage up to %.1f s refutes the calibration", entries[first].stamp)
-            guess = replace(self.rig, parameters=splits[first - 1].newer.parameters)
+
             kept = entries[first + 1 :], self.scores, entries[: first + 1]
             return Ledger(
-                guess, self.prior, self.probes, Standing.REFUTED, *kept, restarts=self.restarts + 1
+                self.rig,
+                self.prior,
+                self.probes,
+                Standing.REFUTED,
+                *kept,
+                restarts=self.restarts + 1,
             )
         scores = self.scores
         if splits:
-            last = splits[-1]
+            # Against the footage just before it, so that a step raises only one score.
+            last = self._compare(entries[-2:-1], [entry])
             score = min(last.chi_square, MAX_SCORE * last.freedom) * self.dispersion
             scores = (*scores, (score, last.freedom))
         grown = replace(self, entries=entries, scores=scores[-MAX_SCORES:]).widened()
         unseen = [
             self.verified_at is None or (e.stamp or 0) > self.verified_at for e in entries[1:]
         ]
-        confirming = any(new and grown._confirms(s) for s, new in zip(splits, unseen, strict=True))
-        if confirming and grown.error_deg < grown.tolerable_deg:
-            grown = replace(grown, standing=Standing.CONFIRMED, refuted=(), verified_at=entry.stamp)
-        return grown._folded()
+        if any(new and grown._confirms(s) for s, new in zip(splits, unseen, strict=True)):
+            grown = replace(grown, verified_at=entry.stamp)
+        return grown._promoted()._folded()
 
     def widened(self) -> "Ledger":
         prior = self.prior.widened(self.evidence)
@@ -187,7 +192,13 @@ class Ledger:
 
     def revised(self, entries: Sequence[Entry], since: float) -> "Ledger":
         """With `entries` in place of those."""
-        return replace(self, entries=(*self.without(since).entries, *entries)).widened()
+        return replace(self, entries=(*self.without(since).entries, *entries)).widened()._promoted()
+
+    def _promoted(self) -> "Ledger":
+        if self.standing is Standing.CONFIRMED or self.verified_at is None:
+            return self
+        precise = self.error_deg < self.tolerable_deg
+        return replace(self, standing=Standing.CONFIRMED, refuted=()) if precise else self
 
     def _sum(self, entries: Sequence[Entry]) -> Gaussian:
         return total([entry.evidence for entry in entries]).scaled(1 / self.dispersion)

@@ -56,16 +56,20 @@ class Tracks:
         return known[1:] | known[:-1]
 
     def motion(self, frames: np.ndarray) -> np.ndarray:
-        """(frames, n, 4) velocity and acceleration, from the parabola through three frames."""
+        """(frames, n, 4) velocity and acceleration, from the parabola through three frames. At
+        either end of its track, a corner accelerates as the rest of the picture does."""
         sides = np.clip([frames - 1, frames], 0, len(self) - 2)
-        spans = self.intervals[sides][..., None, None]
-        into, out_of = self.steps[sides] / spans
-        into, out_of = (
-            np.where(np.isnan(into), out_of, into),
-            np.where(np.isnan(out_of), into, out_of),
-        )
-        acceleration = 2 * (out_of - into) / (spans[0] + spans[1])
-        return np.concatenate([into + acceleration * spans[0] / 2, acceleration], -1)
+        before, after = self.intervals[sides][..., None, None]
+        into, out_of = self.steps[sides[0]] / before, self.steps[sides[1]] / after
+        acceleration = 2 * (out_of - into) / (before + after)
+        known = np.isfinite(acceleration[..., :1])
+        terms = np.nan_to_num(np.insert(self.points[frames, :, :2], 0, 100, axis=2)).astype(float)
+        weighed = (terms * known).swapaxes(1, 2)
+        affine = np.linalg.solve(weighed @ terms + np.eye(3), weighed @ np.nan_to_num(acceleration))
+        acceleration = np.where(known, acceleration, terms @ affine)
+        velocity = into + acceleration * before / 2
+        velocity = np.where(np.isnan(into), out_of - acceleration * after / 2, velocity)
+        return np.concatenate([velocity, acceleration], -1)
 
     def smoothed(self, frame: int, reach: int) -> tuple[np.ndarray, np.ndarray]:
         """A frame's points and motion, each from the parabola that best fits it over `reach` frames
