@@ -59,9 +59,9 @@ def fit_afresh(
     times: np.ndarray, seen: Observations, rig: Rig, prior: Prior, earlier: Segment | None = None
 ) -> Trial:
     """One camera's own best lens for the footage, which may be far from `rig`. An `earlier` fit
-    of the same keyframes through `rig` is one of the starts."""
+    of the same keyframes through `rig` asks for a wider search, in which it takes part."""
     some = without_carried(seen, rig, len(times))
-    lenses = [rig, Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))]
+    lenses = [rig] + [Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))] * bool(earlier)
     held = prior.gaussian.scaled(CORRELATED)
     rough = initialise(times, some, lenses, held, prior.width, earlier=earlier)
     return refined(_whole(seen, some, rough), rough[0], prior.gaussian, prior.width)

@@ -74,7 +74,10 @@ def align(steps: Steps, other: Integral, proper: bool = True) -> Mounting | None
     def paired(delay: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         theirs = other(steps.ends + delay) - other(steps.starts + delay)
         both = np.isfinite(theirs[:, 0])
-        return steps.turns[both], steps.moves[both], theirs[both]
+        ours, theirs, spans = steps.turns[both], theirs[both], (steps.ends - steps.starts)[both]
+        if theirs.shape[1] == 3:  # A gyroscope has a bias, so a steady rate says nothing.
+            ours, theirs = (x - np.outer(spans, spans @ x) / (spans @ spans + 1e-12) for x in (ours, theirs))
+        return ours, steps.moves[both], theirs
 
     def misfit(delay: float) -> float:
         ours, _, theirs = paired(delay)

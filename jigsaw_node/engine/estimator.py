@@ -18,7 +18,7 @@ from ..bundle.solver import Rig, Segment, adjust
 from ..bundle.steadiness import zooms
 from .blocks import Blocks
 from .estimate import Cause
-from .ledger import REFUTED, Entry, Ledger, Standing
+from .ledger import SUSPECT, Entry, Ledger, Standing
 from .tracked import TrackedCamera
 
 log = logging.getLogger(__name__)
@@ -179,30 +179,29 @@ class Estimator:
         believed only if its own lens suits it far better than the ledger's does.
         """
         ledger, prior = self.ledger, self.ledger.prior
-        rough = self.blocks.matched(self._roughly(times, seen), ledger.rig)
-        # Cameras that share landmarks can show a bump without any turn.
-        if not _turns(rough) and not rough.seen.shared.any():
-            return (ledger.rig, rough), ledger
-        own = fitting.refined(
-            rough, ledger.rig, ledger.evidence.scaled(HOLD) + prior.gaussian, prior.width
-        )
-        poor = fitting.residual_deg(own[1], own[0]) > POOR_FIT * ledger.residual_deg
-        if self._from_afar and poor:
-            trials = [own, fitting.fit_afresh(times, seen, ledger.rig, prior)]
-            own = trials[costs_of(trials).sum(1).argmin()]
-        if not _turns(own[1]) and len(self.cameras) == 1:
-            return (ledger.rig, rough), ledger
+        if self._from_afar:
+            # A fit that sets out from the ledger's lens would stay near it, right or wrong.
+            own = fitting.fit_afresh(times, seen, ledger.rig, prior.about(ledger.rig))
+            if not _turns(own[1]):
+                return (ledger.rig, self._roughly(times, seen)), ledger
+            rough = None
+        else:
+            rough = self.blocks.matched(self._roughly(times, seen), ledger.rig)
+            # Cameras that share landmarks can show a bump without any turn.
+            if not _turns(rough) and not rough.seen.shared.any():
+                return (ledger.rig, rough), ledger
+            hold = ledger.evidence.scaled(HOLD) + prior.gaussian
+            own = fitting.refined(rough, ledger.rig, hold, prior.width)
         entry = entry_of(*own, prior)
-        after = ledger.add(entry)
-        if not (after.restarts > ledger.restarts and after.refuted and after.refuted[-1] is entry):
-            return own, after if _turns(own[1]) else ledger
-        held = fitting.refined(rough, ledger.rig, prior.gaussian, 0)
+        if not ledger.is_doubted_by(entry):
+            return own, ledger.add(entry) if _turns(own[1]) else ledger
+        held = fitting.refined(rough or self._roughly(times, seen), ledger.rig, prior.gaussian, 0)
         gain = -np.diff(costs_of([held, own]).sum(1))[0] / (CORRELATED * ledger.dispersion)
         log.debug("the block's own lens gains %.1f", gain)
-        if 2 * gain > REFUTED:
-            return own, after
-        after = ledger.add(entry_of(*held, prior))
-        return held, ledger if after.restarts > ledger.restarts or not _turns(own[1]) else after
+        if 2 * gain > SUSPECT:
+            return own, ledger.add(entry)
+        entry = entry_of(*held, prior)
+        return held, ledger.add(entry) if _turns(held[1]) and not ledger.is_doubted_by(entry) else ledger
 
     def _roughly(self, times: np.ndarray, seen: Observations) -> Segment:
         rig, last = self.ledger.rig, self.recent[-1:]
@@ -221,11 +220,16 @@ class Estimator:
         if not self._open:
             return
         rig, young = self.ledger.rig, self._young or []
-        if self._from_afar and self._young == [] and self._open[-1].times[-1] > self._searched:
+        # Footage from either side of a suspected change is kept apart, for more to decide.
+        at = self.ledger.suspected_at
+        older = sum(at is None or block.times[-1] <= at for block in self._open)
+        groups = [group for group in (self._open[:older], self._open[older:]) if group]
+        unsearched = self._young == [] and self._open[-1].times[-1] > self._searched
+        if self._from_afar and unsearched and len(groups) == 1:
             rig, whole = self._afresh()[1]
+            segments = [whole]
         else:
-            whole = fitting.joined(self._open, rig)
-        segments = [*young, whole]
+            segments = [*young, *(fitting.joined(group, rig) for group in groups)]
         since = segments[0].times[0]
         for _ in range(3):
             rest, prior = self.ledger.without(since), self.ledger.prior

@@ -30,9 +30,9 @@ SUSPECT, REFUTED = 10.0, 20.0
 # Entries that are kept apart. Older ones are summed, so memory is bounded.
 MAX_ENTRIES = 16
 # Disagreements that are remembered, and one that is assumed: young fits have the longest tails.
-MAX_SCORES, FIRST_SCORE = 48, (8.0, 4.0)
-# One disagreement counts for at most this many times the usual, lest a change should hide itself.
-MAX_SCORE = 3.0
+MAX_SCORES, FIRST_SCORE = 32, (8.0, 4.0)
+# A calibration that is refuted within this many blocks may have been one of a wandering lens.
+SHORT_LIVED = 5
 # A bias that all footage shares shows in no disagreement. It is taken to be this many times the
 # angle by which observations miss.
 BIAS = 2.0
@@ -66,6 +66,7 @@ class Ledger:
         refuted: The entries that were set aside, and last the one that spoke against them.
         verified_at: The stamp of the last entry that confirmed the calibration.
         restarts: How often entries were set aside, or taken up again.
+        age: Entries added since the last refutation.
     """
 
     guess: Rig
@@ -77,6 +78,7 @@ class Ledger:
     refuted: tuple[Entry, ...] = ()
     verified_at: float | None = None
     restarts: int = 0
+    age: int = 0
 
     @cached_property
     def dispersion(self) -> float:
@@ -115,17 +117,27 @@ class Ledger:
         the lens's being as regular as the prior has it."""
         supple = self.prior.suppler.posterior(self.evidence).parameters
         irregular = self.sensitivity.effect_deg(supple - self.posterior.parameters)
-        return float(np.linalg.norm([BIAS * self.residual_deg, irregular, self._doubt_deg]))
+        odds, _, moved_deg = self._change
+        doubt = moved_deg * odds / (1 + odds)
+        return float(np.linalg.norm([BIAS * self.residual_deg, irregular, doubt]))
 
     @cached_property
-    def _doubt_deg(self) -> float:
-        """How far the rays would be off if the lens had changed, weighed by the odds of that."""
-        doubts = [0.0]
-        for split in self._splits(self.entries):
-            odds = np.exp(min(split.chi_square - split.freedom - SUSPECT, 50) / 2)
-            moved = self.sensitivity.effect_deg(split.newer.parameters - self.rig.parameters)
-            doubts.append(moved * odds / (1 + odds))
-        return max(doubts)
+    def _change(self) -> tuple[float, float | None, float]:
+        """The likeliest: its odds, the last stamp before it, and how far it moved the rays."""
+        splits = zip(self._splits(self.entries), self.entries, strict=False)
+        found = max(splits, key=lambda x: x[0].chi_square - x[0].freedom, default=None)
+        if found is None:
+            return 0.0, None, 0.0
+        split, before = found
+        odds = np.exp(min(split.chi_square - split.freedom - SUSPECT, 50) / 2)
+        moved_deg = self.sensitivity.effect_deg(split.newer.parameters - self.rig.parameters)
+        return float(odds), before.stamp, moved_deg
+
+    @property
+    def suspected_at(self) -> float | None:
+        """The stamp after which the rig may well have changed."""
+        odds, stamp, _ = self._change
+        return stamp if odds > 0.1 else None
 
     @property
     def is_telling(self) -> bool:
@@ -158,7 +170,8 @@ class Ledger:
             first = int(np.argmax(against)) + 1
             log.info("the footage up to %.1f s refutes the calibration", entries[first].stamp)
 
-            kept = entries[first + 1 :], self.scores, entries[: first + 1]
+            scores = self._scored(splits[first - 1]) if self.age < SHORT_LIVED else self.scores
+            kept = entries[first + 1 :], scores, entries[: first + 1]
             return Ledger(
                 self.rig,
                 self.prior,
@@ -167,19 +180,21 @@ class Ledger:
                 *kept,
                 restarts=self.restarts + 1,
             )
-        scores = self.scores
-        if splits:
-            # Against the footage just before it, so that a step raises only one score.
-            last = self._compare(entries[-2:-1], [entry])
-            score = min(last.chi_square, MAX_SCORE * last.freedom) * self.dispersion
-            scores = (*scores, (score, last.freedom))
-        grown = replace(self, entries=entries, scores=scores[-MAX_SCORES:]).widened()
+        # Against the footage just before it, so that a step raises only one score.
+        scores = self._scored(self._compare(entries[-2:-1], [entry])) if splits else self.scores
+        grown = replace(self, entries=entries, scores=scores, age=self.age + 1).widened()
         unseen = [
             self.verified_at is None or (e.stamp or 0) > self.verified_at for e in entries[1:]
         ]
         if any(new and grown._confirms(s) for s, new in zip(splits, unseen, strict=True)):
             grown = replace(grown, verified_at=entry.stamp)
         return grown._promoted()._folded()
+
+    def is_doubted_by(self, entry: Entry) -> bool:
+        if not self.entries:
+            return False
+        found = self._compare(self.entries, [entry])
+        return found.chi_square > SUSPECT + found.freedom
 
     def widened(self) -> "Ledger":
         prior = self.prior.widened(self.evidence)
@@ -193,6 +208,10 @@ class Ledger:
     def revised(self, entries: Sequence[Entry], since: float) -> "Ledger":
         """With `entries` in place of those."""
         return replace(self, entries=(*self.without(since).entries, *entries)).widened()._promoted()
+
+    def _scored(self, found: Disagreement) -> tuple[tuple[float, float], ...]:
+        score = min(found.chi_square, 3 * REFUTED) * self.dispersion, found.freedom
+        return (*self.scores, score)[-MAX_SCORES:]
 
     def _promoted(self) -> "Ledger":
         if self.standing is Standing.CONFIRMED or self.verified_at is None:
