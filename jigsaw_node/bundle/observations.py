@@ -60,8 +60,8 @@ class Observations(NamedTuple):
         return cls(starts, keyframes[order], cameras[order], rows[order], names[counts > 1])
 
     def suffice(self, count: int) -> bool:
-        """Whether they could fix the poses of `count` keyframes."""
-        return len(self.rows) > 2 * MIN_OBSERVATIONS * count
+        """Whether they could fix the poses of `count` keyframes. Any two can be explained away."""
+        return len(self.rows) - 2 * len(self.ids) > MIN_OBSERVATIONS * count
 
     def where(self, kept: np.ndarray) -> "Observations":
         ids = self.ids[self.landmarks]

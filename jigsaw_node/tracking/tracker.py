@@ -21,6 +21,8 @@ PATIENCE = 3
 SCOUT_EVERY = 4
 # More corners are sought once this share has been lost.
 REPLENISH = 0.15
+# New corners set out with the flow only if this many have followed it for several frames.
+MIN_LASTING = 8
 
 # For (n, 2) points, how much farther each will move in this frame than it did in the last.
 Swerve = Callable[[np.ndarray], np.ndarray]
@@ -125,8 +127,11 @@ class Tracker:
         points = np.empty((0, 2)) if fresh is None else fresh.reshape(-1, 2).astype(float) * scale
         rows = free[: len(points)]
         self._patches.cut(self._pyramid[0], rows, points, self._pitch)
+        # Chance matches would keep a wrong flow going for ever. They do not last.
+        lasting = np.count_nonzero(np.isfinite(self._places[:, 0]) & (self._ages > 1))
+        flow = self._flow if lasting >= MIN_LASTING else STILL
         self._places[rows], self._failures[rows], self._ages[rows] = points, -1, 0
-        self._velocities[rows] = carried(self._flow, points, *self._pyramid[0].shape) - points
+        self._velocities[rows] = carried(flow, points, *self._pyramid[0].shape) - points
         self._ids = self._ids.copy()
         self._ids[rows] += len(self._ids)
         self._plenty, self._since_search = len(self._ids) - len(free) + len(rows), 0
