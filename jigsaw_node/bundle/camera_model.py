@@ -7,6 +7,7 @@ Points are measured from the picture's middle, in half-diagonals. The core is th
 which is a pinhole for alpha = 0 and nearly equidistant for 0.6, times 1 + k2 P2 + k3 P3 + k4 P4.
 Pn is the Jacobi polynomial of degree n in m^2. These are orthogonal over the picture to what f and
 alpha do, so the parameters cannot stand in for each other, and the fit stays nearly linear.
+The spline lies over the picture, and says how far each point is from where the core would put it.
 """
 
 from dataclasses import dataclass
@@ -133,7 +134,7 @@ def project(
 def spline(
     lens: np.ndarray, grid: np.ndarray, u: float, v: float, by_lens: np.ndarray, wanted: bool
 ) -> tuple[float, float, float, float, float, float]:
-    """A point of the core once the cubic B-spline has moved it, then its (2, 2) derivative.
+    """The core's point for a point of the picture, then the inverse of that map's derivative.
 
     If `wanted`, writes each knot's weight to the two rows of `by_lens`, which must hold zeros.
     """
@@ -146,11 +147,12 @@ def spline(
             knot = np.uint64(KNOTS + 2 * ((top + j) * (cells + 3) + left + i))
             du, dv, weight = lens[knot], lens[knot + np.uint64(1)], across[i] * down[j]
             by_u, by_v = across_slope[i] * down[j], across[i] * down_slope[j]
-            u, uu, uv = u + du * weight, uu + du * by_u, uv + du * by_v
-            v, vu, vv = v + dv * weight, vu + dv * by_u, vv + dv * by_v
+            u, uu, uv = u - du * weight, uu - du * by_u, uv - du * by_v
+            v, vu, vv = v - dv * weight, vu - dv * by_u, vv - dv * by_v
             if wanted:
                 by_lens[0, knot] = by_lens[1, knot + np.uint64(1)] = weight
-    return u, v, uu, uv, vu, vv
+    inverse = 1 / max(uu * vv - uv * vu, 0.05)
+    return u, v, vv * inverse, -uv * inverse, -vu * inverse, uu * inverse
 
 
 @helper
@@ -181,11 +183,18 @@ def _project_all(
         points[n, 0] = points[n, 1] = np.nan
         if np.isnan(found[0]):
             continue
-        points[n, 0], points[n, 1], uu, uv, vu, vv = spline(
-            lens, grid, found[0], found[1], row[:, 3:], True
-        )
+        u, v = found[0], found[1]
+        for _ in range(20):  # Newton's method.
+            x, y, uu, uv, vu, vv = spline(lens, grid, u, v, row, False)
+            x, y = found[0] - x, found[1] - y
+            share = 1 / max(1, 5 * (abs(x) + abs(y)))
+            u, v = u + (uu * x + uv * y) * share, v + (vu * x + vv * y) * share
+            if abs(x) + abs(y) < 1e-6:
+                break
+        points[n, 0], points[n, 1] = u, v
+        _, _, uu, uv, vu, vv = spline(lens, grid, u, v, row[:, 3:], True)
         row[0, 0], row[0, 1], row[0, 2], row[1, 0], row[1, 1], row[1, 2] = found[2:]
-        for k in range(3 + READOUT):
+        for k in range(row.shape[1]):
             row[0, k], row[1, k] = uu * row[0, k] + uv * row[1, k], vu * row[0, k] + vv * row[1, k]
 
 
@@ -193,19 +202,14 @@ def _project_all(
 def _unproject_all(
     lens: np.ndarray, grid: np.ndarray, points: np.ndarray, rays: np.ndarray
 ) -> None:
-    """Newton's method through the spline and the polynomial; the unified model has an inverse."""
+    """Newton's method through the polynomial; the unified model has an inverse."""
     alpha, unused, bent = lens[ALPHA], np.empty((2, 0)), False
     for knot in range(KNOTS, len(lens)):
         bent |= lens[knot] != 0
     for n in range(len(points)):
         u, v = points[n, 0], points[n, 1]
-        for _ in range(20 * bent):
-            x, y, uu, uv, vu, vv = spline(lens, grid, u, v, unused, False)
-            x, y, area = x - points[n, 0], y - points[n, 1], max(uu * vv - uv * vu, 0.2)
-            share = 1 / (area * max(1, 5 * (abs(x) + abs(y))))
-            u, v = u - (vv * x - uv * y) * share, v - (uu * y - vu * x) * share
-            if abs(x) + abs(y) < 1e-4:
-                break
+        if bent:
+            u, v, _, _, _, _ = spline(lens, grid, u, v, unused, False)
         u, v = u - lens[CENTRE], (v - lens[CENTRE + 1]) / lens[ASPECT]
         wanted = r = np.sqrt(u * u + v * v) + 1e-12
         for _ in range(20):

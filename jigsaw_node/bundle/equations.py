@@ -18,8 +18,8 @@ CAUCHY = 6.0
 TRACK_FREEDOM = 4.0
 # The squared residual of a landmark that its camera cannot see.
 UNSEEN = 1e4
-# A keyframe's columns: rotation, position and skew; then a zoom and a shift, to test the lens.
-POSE, UNSTEADY_POSE = 8, 11
+# A keyframe's columns: rotation, position and skew; and after those a zoom, to test the lens.
+POSE = 8
 
 
 class Geometry(NamedTuple):
@@ -27,8 +27,8 @@ class Geometry(NamedTuple):
 
     Attributes:
         rotations, positions: (K, 3, 3) and (K, 3) world from rig.
-        slips: (K, 5) what no rigid motion explains in a keyframe. Two are its skew along x and y,
-            from a shake while the shutter rolls. Then come a zoom and a shift.
+        slips: (K, 3) what no rigid motion explains in a keyframe. Two are its skew along x and y,
+            from a shake while the shutter rolls. The third is a zoom.
         sweeps: (C, 2) the unit direction in which each shutter rolls.
         lenses: (C, count) as `focal_lengths` gives them.
         mounts: (C, 3, 3) rig from camera.
@@ -67,7 +67,7 @@ def normal_equations(
     camera, and last the gradient.
     """
     shared, total = pose * len(geometry.rotations), 0.0
-    by_pose, by_lens = np.zeros((2, UNSTEADY_POSE)), np.zeros((2, geometry.lenses.shape[1]))
+    by_pose, by_lens = np.zeros((2, POSE + 1)), np.zeros((2, geometry.lenses.shape[1]))
     by_mark, block = np.empty((2, 4)), np.empty((3, 4))
     cross = np.zeros((3, len(system) + 1))
     for n in range(len(landmarks)):
@@ -197,20 +197,23 @@ def _residual(
     uu, uv, vu, vv, visible = 1.0, 0.0, 0.0, 1.0, not np.isnan(u)
     if not visible:
         u = v = ux = uy = uz = vx = vy = vz = 0.0
-    elif len(geometry.grids):
-        grid = geometry.grids[camera]
-        u, v, uu, uv, vu, vv = spline(lens, grid, u, v, by_lens, wanted and width > KNOTS)
 
     # The track is followed back from the instant at which its row was read to the keyframe's.
     px, py, sx, sy = row[POINT], row[POINT + 1], row[VELOCITY], row[VELOCITY + 1]
     pace = 1 / max(1 + lens[READOUT] * sx + lens[READOUT + 1] * sy, 0.5)
     late = (row[LAG] - lens[DELAY] + lens[READOUT] * px + lens[READOUT + 1] * py) * pace
     ax, ay = row[ACCELERATION] * late, row[ACCELERATION + 1] * late
-    du, dv = u - px + (sx - ax / 2) * late, v - py + (sy - ay / 2) * late
     line = geometry.sweeps[camera, 0] * px + geometry.sweeps[camera, 1] * py
     shear, stretch, zoom = _three(geometry.slips[k], 0)
-    du += shear * line + zoom * px + geometry.slips[k, 3]
-    dv += stretch * line + zoom * py + geometry.slips[k, 4]
+    qx = px - (sx - ax / 2) * late - shear * line - zoom * px
+    qy = py - (sy - ay / 2) * late - stretch * line - zoom * py
+    du, dv = u - qx, v - qy
+    if len(geometry.grids):  # One step of Newton's method takes the core's point to the picture.
+        grid = geometry.grids[camera]
+        cx, cy, uu, uv, vu, vv = spline(lens, grid, qx, qy, by_lens, False)
+        du, dv = uu * (u - cx) + uv * (v - cy), vu * (u - cx) + vv * (v - cy)
+        if wanted and width > KNOTS:
+            spline(lens, grid, qx + du, qy + dv, by_lens, True)
     sx, sy, scale = (sx - ax) * pace, (sy - ay) * pace, visible / noise
     a, b, c = row[WHITENING] * scale, row[WHITENING + 1] * scale, row[WHITENING + 2] * scale
     for axis, (wu, wv) in enumerate(((a, b), (0.0, c))):
@@ -224,13 +227,7 @@ def _residual(
             own = by_pose[axis]
             own[0], own[1], own[2] = _cross(g, in_rig)
             own[3], own[4], own[5] = _plus((0.0, 0.0, 0.0), -inverse_depth, in_world)
-            own[6], own[7], own[8], own[9], own[10] = (
-                wu * line,
-                wv * line,
-                wu * px + wv * py,
-                wu,
-                wv,
-            )
+            own[6], own[7], own[8] = wu * line, wv * line, wu * px + wv * py
         if by_camera:
             own, speed = by_lens[axis], wu * sx + wv * sy
             own[READOUT], own[READOUT + 1], own[DELAY] = speed * px, speed * py, -speed
@@ -238,12 +235,11 @@ def _residual(
             for i in range(3):
                 own[POSITION + i] = -inverse_depth * g[i]
     if by_camera:
-        for i in range(READOUT):
-            one, other = (by_lens[0, i], by_lens[1, i]) if visible else (0.0, 0.0)
-            one, other = uu * one + uv * other, vu * one + vv * other
-            by_lens[0, i], by_lens[1, i] = a * one + b * other, c * other
-        for i in range(KNOTS, width):
-            by_lens[0, i], by_lens[1, i] = a * by_lens[0, i] + b * by_lens[1, i], c * by_lens[1, i]
+        for start, stop in ((0, READOUT), (KNOTS, width)):
+            for i in range(start, stop):
+                one, other = (by_lens[0, i], by_lens[1, i]) if visible else (0.0, 0.0)
+                one, other = uu * one + uv * other, vu * one + vv * other
+                by_lens[0, i], by_lens[1, i] = a * one + b * other, c * other
 
 
 @helper

@@ -50,7 +50,9 @@ def initialise(
     # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
     rig, swings, still = rigs[0], turns[0], np.zeros((len(times) - 1, 3))
     if width:
-        turning = (tried(rig, (own, still), MAX_STEPS) for rig, own in zip(rigs, turns, strict=True))
+        turning = (
+            tried(rig, (own, still), MAX_STEPS) for rig, own in zip(rigs, turns, strict=True)
+        )
         rig, on_the_spot = min(turning, key=lambda trial: trial[1].noise)
         swings = steps_of(on_the_spot)[0]
     axis = rig.mounts[0, :, 2]
@@ -92,7 +94,7 @@ def along(
         seen,
         rotations,
         positions,
-        np.zeros((len(times), 5)),
+        np.zeros((len(times), 3)),
         landmarks,
         max(noise, FIRST_NOISE),
         scale,

@@ -31,7 +31,7 @@ MAX_STEPS = 30
 DEPTH_SIGMA = 2.0
 # Cauchy's prior on a keyframe's skew: most have under a thousandth, and a few a great deal.
 SKEW_SIGMA, SKEW_WEIGHT = 1e-3, 10
-# How far a lens that is not steady zooms and shifts.
+# How far a lens that is not steady zooms.
 WANDER_SIGMA = 0.01
 
 
