@@ -71,7 +71,7 @@ def part_of(segment: Segment, rig: Rig, first: int, last: int) -> Segment:
     """From one of its keyframes to another."""
     own, seen = slice(first, last + 1), segment.seen
     seen = seen.where((first <= seen.keyframes) & (seen.keyframes <= last))
-    poses = {name: getattr(segment, name)[own] for name in ("times", "rotations", "positions", "slips")}
+    poses = {x: getattr(segment, x)[own] for x in ("times", "rotations", "positions", "slips")}
     return _with(seen._replace(keyframes=seen.keyframes - first), rig, replace(segment, **poses))
 
 

@@ -76,7 +76,8 @@ def align(steps: Steps, other: Integral, proper: bool = True) -> Mounting | None
         both = np.isfinite(theirs[:, 0])
         ours, theirs, spans = steps.turns[both], theirs[both], (steps.ends - steps.starts)[both]
         if theirs.shape[1] == 3:  # A gyroscope has a bias, so a steady rate says nothing.
-            ours, theirs = (x - np.outer(spans, spans @ x) / (spans @ spans + 1e-12) for x in (ours, theirs))
+            steady = spans / (np.linalg.norm(spans) + 1e-12)
+            ours, theirs = (x - np.outer(steady, steady @ x) for x in (ours, theirs))
         return ours, steps.moves[both], theirs
 
     def misfit(delay: float) -> float:

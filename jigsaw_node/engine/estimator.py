@@ -201,7 +201,8 @@ class Estimator:
         if 2 * gain > SUSPECT:
             return own, ledger.add(entry)
         entry = entry_of(*held, prior)
-        return held, ledger.add(entry) if _turns(held[1]) and not ledger.is_doubted_by(entry) else ledger
+        agrees = _turns(held[1]) and not ledger.is_doubted_by(entry)
+        return held, ledger.add(entry) if agrees else ledger
 
     def _roughly(self, times: np.ndarray, seen: Observations) -> Segment:
         rig, last = self.ledger.rig, self.recent[-1:]
