@@ -111,7 +111,7 @@ def normal_equations(
             weight = (TRACK_FREEDOM + freedom) / (
                 TRACK_FREEDOM + max(loss - gain / weight, 0.5 * loss)
             )
-            settled = gain < 0.02 * (TRACK_FREEDOM + freedom) or attempt == 3
+            settled = gain < TRACK_FREEDOM + freedom or attempt == 3
         _eliminate(block, cross, pose * low, pose * (high + 1), shared, system)
     return total / 2
 

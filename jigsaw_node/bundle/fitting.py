@@ -21,7 +21,7 @@ from .initialisation import (
 from .observations import KEY_SHARE, KEY_STEP, WHITENING, Observations
 from .priors import Prior
 from .solver import Gaussian, Linearised, Rig, Segment, adjust
-from .two_view import bearings, pairs, turn, without_carried
+from .two_view import Pairs, without_carried
 
 # A lens to set out from besides the usual: its angle to a corner, and its alpha.
 FISHEYE = 110, 0.6
@@ -44,7 +44,7 @@ def fit_through(times: np.ndarray, seen: Observations, rig: Rig, scale: float = 
 
 def turning(times: np.ndarray, seen: Observations, rig: Rig) -> Segment:
     """The same for a rig that only turns on the spot."""
-    turns = np.array([turn(*view) for view in pairs(seen, bearings(seen, rig), len(times))])
+    turns = Pairs.of(seen, rig, len(times)).turns()
     start = along(times, seen, rig, *trajectory(turns, np.zeros((len(turns), 3))), FIRST_NOISE)
     return finished(adjust([start], rig, tolerance=TRIAL_TOLERANCE)[1][0], rig)
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..numerics.geometry import chain, median, rotation_matrices, rotation_vectors
 from .observations import Observations
 from .solver import MAX_STEPS, Gaussian, Linearised, Rig, Segment, adjust
-from .two_view import bearings, pairs, travel, turn
+from .two_view import Pairs, bearings
 
 # Observations a keyframe on which the starts compete, and the gain for each that ends a trial.
 TRIAL_OBSERVATIONS, TRIAL_TOLERANCE = 60, 1e-2
@@ -38,8 +38,8 @@ def initialise(
     with the first `width` parameters of each camera. The first of `rigs` is the likeliest, and
     `scale` is the inverse depth to expect. An `earlier` fit through that rig competes too."""
     some = seen.where(thinned(seen, len(times))[seen.landmarks])
-    views = [pairs(some, bearings(some, rig), len(times)) for rig in rigs]
-    turns = [np.array([turn(*view) for view in own]) for own in views]
+    views = [Pairs.of(some, rig, len(times)) for rig in rigs]
+    turns = [pairs.turns() for pairs in views]
 
     def tried(rig: Rig, steps: Steps, most: int = TRIAL_STEPS) -> Trial:
         rotations, positions = trajectory(*steps)
@@ -58,10 +58,7 @@ def initialise(
     axis = rig.mounts[0, :, 2]
     swung = LEVER * (swings @ axis - axis)
     trials = [tried(rig, (swings @ rotation_matrices(np.cross(swung, axis)), swung))]
-    travels = [travel(*view, own) for view, own in zip(views[0], turns[0], strict=True)]
-    trials.append(
-        tried(rigs[0], (np.array([x[0] for x in travels]), np.array([x[1] for x in travels])))
-    )
+    trials.append(tried(rigs[0], views[0].travels(turns[0])))
     trials += [] if earlier is None else [tried(rigs[0], steps_of(earlier, scaled=True))]
     best = trials[costs_of(trials, prior).sum(1).argmin()]
     trials.append(tried(best[0], _reversed(*best)))

@@ -1,9 +1,12 @@
 """The motion from each keyframe to the next, from those two alone."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from ..numerics.geometry import procrustes
+from ..numerics.tracks import quantile_where
 from .observations import Observations
 from .solver import Rig
 
@@ -22,49 +25,62 @@ def bearings(seen: Observations, rig: Rig, which: np.ndarray | slice = slice(Non
     return rays
 
 
-def pairs(seen: Observations, rays: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each of `count` keyframes but the last, the rays of landmarks in it and in the next."""
-    linked = _linked(seen, rays)
-    groups = (linked[seen.keyframes[linked] == k] for k in range(count - 1))
-    return [(rays[group], rays[group + 1]) for group in groups]
+class Pairs(NamedTuple):
+    """Row k has the landmarks in keyframe k that are in the next too, and is padded.
+
+    Attributes:
+        before, after: (K - 1, n, 3) their rays in each, 0 in the padding.
+        landmarks: (K - 1, n), -1 in the padding.
+    """
+
+    before: np.ndarray
+    after: np.ndarray
+    landmarks: np.ndarray
+
+    @classmethod
+    def of(cls, seen: Observations, rig: Rig, count: int) -> "Pairs":
+        rays, landmarks = bearings(seen, rig), seen.landmarks
+        follows = (np.diff(landmarks) == 0) & (np.diff(seen.keyframes) == 1)
+        linked = np.flatnonzero(follows & np.isfinite(rays[1:, 2] + rays[:-1, 2]))
+        linked = linked[np.argsort(seen.keyframes[linked], kind="stable")]
+        sizes = np.bincount(seen.keyframes[linked], minlength=count - 1)
+        used = np.arange(max(sizes.max(), 1)) < sizes[:, None]
+        pairs = cls(*np.zeros((2, *used.shape, 3)), np.full(used.shape, -1))
+        pairs.before[used], pairs.after[used] = rays[linked], rays[linked + 1]
+        pairs.landmarks[used] = landmarks[linked]
+        return pairs
+
+    def turns(self, used: np.ndarray | None = None) -> np.ndarray:
+        """The (K - 1, 3, 3) rotations that take most of the rays after to those before."""
+        weights = used = self.landmarks >= 0 if used is None else used
+        for _ in range(4):
+            rotations = procrustes(self.after * weights[..., None], self.before)
+            squares = np.square(self.after @ rotations.swapaxes(1, 2) - self.before).sum(2)
+            weights = used / (squares + quantile_where(squares, used, 1 / 3)[:, None] + 1e-12) ** 2
+        return np.where(used.sum(1)[:, None, None] < 3, np.eye(3), rotations)
+
+    def travels(self, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rotations and moves by the five-point algorithm, at a median inverse depth of 1."""
+        rotations, moves = zip(*map(_travel, self.before, self.after, turns), strict=True)
+        return np.array(rotations), np.array(moves)
 
 
 def without_carried(seen: Observations, rig: Rig, count: int) -> Observations:
     """Without the tracks that stay put as the rest turn. They would pass for something orbited."""
-    rays = bearings(seen, rig)
-    linked = _linked(seen, rays)
-    before, after, keyframes = rays[linked], rays[linked + 1], seen.keyframes[linked]
-    steps = np.linalg.norm(before - after, axis=1)
+    pairs = Pairs.of(seen, rig, count)
+    used, steps = pairs.landmarks >= 0, np.linalg.norm(pairs.before - pairs.after, axis=2)
     # Such tracks never leave the picture, so they can come to be nearly half of all.
-    turns = np.empty((count - 1, 3, 3))
-    for k in range(count - 1):
-        own = np.flatnonzero(keyframes == k)
-        own = own[steps[own] >= CARRIED * np.sort(steps[own])[len(own) * 3 // 4 :][:1].sum()]
-        turns[k] = turn(before[own], after[own])
-    turned = np.einsum("nij,nj->ni", turns[keyframes], after)
+    turns = pairs.turns(used & (steps >= CARRIED * quantile_where(steps, used, 0.75)[:, None]))
+    turned = np.linalg.norm(pairs.after @ turns.swapaxes(1, 2) - pairs.after, axis=2)
     moved, expected = (
-        np.bincount(seen.landmarks[linked], np.linalg.norm(x - after, axis=1), len(seen.ids))
-        for x in (before, turned)
+        np.bincount(pairs.landmarks[used], x[used], len(seen.ids)) for x in (steps, turned)
     )
     return seen.where((moved >= CARRIED * expected)[seen.landmarks])
 
 
-def turn(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The rotation that takes most of the (n, 3) rays `after` to those `before`."""
-    if len(before) < 3:
-        return np.eye(3)
-    weight = np.ones((len(before), 1))
-    for _ in range(4):
-        rotation = procrustes(after * weight, before)
-        squares = np.square(after @ rotation.T - before).sum(1, keepdims=True)
-        weight = 1 / (squares + np.sort(squares, 0)[len(squares) // 3] + 1e-12) ** 2
-    return rotation
-
-
-def travel(
+def _travel(
     before: np.ndarray, after: np.ndarray, turn: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation and the move by the five-point algorithm, at a median inverse depth of 1."""
     ahead = np.minimum(before[:, 2], after[:, 2]) > 0.3
     before, after = before[ahead], after[ahead]
     if len(before) < 8:
@@ -82,9 +98,3 @@ def travel(
     across = np.cross(turned, move)
     depths = (np.cross(turned, before) * across).sum(1) / (np.square(across).sum(1) + 1e-9)
     return rotation, move * np.median(depths[inliers.ravel() > 0])
-
-
-def _linked(seen: Observations, rays: np.ndarray) -> np.ndarray:
-    """The observations that the next one follows on from."""
-    linked = (np.diff(seen.landmarks) == 0) & (np.diff(seen.keyframes) == 1)
-    return np.flatnonzero(linked & np.isfinite(rays[1:, 2] + rays[:-1, 2]))

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 SEGMENT_STEPS, SEGMENT_BLOCKS = 70, 10
 # So many of the first segments are adjusted together, since the lens was still rough for each.
 YOUNG_SEGMENTS = 2
+# The lens is sought again once the open footage is this many times as long.
+GROWN = 1.5
 # With less of a pan or a tilt than this, a fit takes the lens from its own noise.
 MIN_TURN_DEG = 5.0
 # A block that misses by this many times the usual may be through another lens.
@@ -58,10 +60,10 @@ class Estimator:
         self.scale, self.turned_deg, self._from_afar = 1.0, np.zeros(3), from_afar
         self._open: list[Segment] = []
         self._young: list[Segment] | None = []
-        self._closed: deque[Segment] = deque(maxlen=6)
+        self._closed: deque[Segment] = deque(maxlen=8)
         self._zooming: deque[bool] = deque(maxlen=5)
         self._tracking = self.is_final = False
-        self._searched, self._blocks = -np.inf, 0
+        self._searched, self._blocks, self._searched_blocks = -np.inf, 0, 0
 
     @property
     def recent(self) -> list[Segment]:
@@ -101,7 +103,7 @@ class Estimator:
                 self._close()
         if final:
             self._close()
-        elif self._searching:
+        elif self._searching and self._blocks >= GROWN * self._searched_blocks:
             self._search()
 
     @property
@@ -121,7 +123,7 @@ class Estimator:
         self.turned_deg += fitting.turned_deg(block)
         self.scale = block.scale if rig.has_baseline else 1.0
         if not self._open:
-            self._blocks = 0
+            self._blocks = self._searched_blocks = 0
         if self._open or _turns(block):
             self._open.append(block)
 
@@ -146,7 +148,7 @@ class Estimator:
         if not self._open or self._open[-1].times[-1] <= self._searched:
             return
         prior, (rig, whole), entry = self._afresh()
-        times, self._open = whole.times, [whole]
+        times, self._open, self._searched_blocks = whole.times, [whole], self._blocks
         split, self._searched = len(times) // 2 * (times[0] < self._searched), float(times[-1])
         if not _turns(whole):
             return
@@ -221,6 +223,10 @@ class Estimator:
         if not self._open:
             return
         rig, young = self.ledger.rig, self._young or []
+        if self._young is None and self.ledger.is_saturated:
+            self._closed.extend(self._open)
+            self._open = []
+            return
         # Footage from either side of a suspected change is kept apart, for more to decide.
         at = self.ledger.suspected_at
         older = sum(at is None or block.times[-1] <= at for block in self._open)

@@ -149,6 +149,11 @@ class Ledger:
         return float(np.hypot(self.sensitivity.error_deg(self.posterior), self.bias_deg))
 
     @property
+    def is_saturated(self) -> bool:
+        """Whether its error is mostly bias, so that it is not worth wringing more from footage."""
+        return self.error_deg < 1.2 * BIAS * self.residual_deg
+
+    @property
     def tolerable_deg(self) -> float:
         return TRUE_ENOUGH * self.sensitivity.spread_deg
 

@@ -23,10 +23,11 @@ def angles_deg(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def procrustes(source: np.ndarray, target: np.ndarray, mirror: bool = False) -> np.ndarray:
-    """The rotation, or with `mirror` any orthogonal matrix, that best takes source to target."""
-    left, _, right = np.linalg.svd(target.T @ source, full_matrices=False)
-    if not mirror and np.linalg.det(left @ right) < 0:
-        left[:, -1] *= -1
+    """The rotation, or with `mirror` any orthogonal matrix, that best takes (..., n, d) source to
+    target."""
+    left, _, right = np.linalg.svd(target.swapaxes(-1, -2) @ source, full_matrices=False)
+    if not mirror:
+        left[..., -1] *= np.sign(np.linalg.det(left @ right))[..., None]
     return left @ right
 
 

@@ -116,6 +116,10 @@ def frame_intervals(stamps: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 
 def median_where(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Each row's median among those `kept`, or infinity."""
+    return quantile_where(values, kept, 0.5)
+
+
+def quantile_where(values: np.ndarray, kept: np.ndarray, share: float) -> np.ndarray:
+    """Each row's quantile among those `kept`, or infinity."""
     ordered = np.sort(np.where(kept, values, np.inf), 1)
-    return ordered[np.arange(len(values)), kept.sum(1) // 2]
+    return ordered[np.arange(len(values)), (kept.sum(1) * share).astype(int)]
