@@ -13,6 +13,7 @@ from . import advice
 from .engine.clock import Stamps
 from .engine.engine import Engine, Options
 from .engine.estimate import Cause
+from .engine.imu import SAMPLES
 from .engine.intake import Frames, Masks, one_for_each_camera
 from .engine.starts import Start
 from .engine.warming import is_compiled, warm_up
@@ -107,7 +108,7 @@ class Calibrator:
         self._baseline = baseline
         self._engine: Engine | None = None
         self._found: SignalMap | None = None
-        self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=1000)
+        self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=SAMPLES)
         self._latest: tuple[PixelMap | None, Report] = resume, Report()
         if resume is not None:
             self._latest = (
@@ -155,9 +156,10 @@ class Calibrator:
         rates = np.asarray(gyro, float)
         if rates.shape != (3,) or not np.isfinite([seconds, *rates]).all():
             raise InputError(f"an IMU sample is a time and three rates, not {seconds} and {gyro}")
-        self._samples.append((seconds, rates))
-        while self._engine is not None and self._samples:
-            self._engine.take_imu(*self._samples.popleft())
+        if self._engine is None:
+            self._samples.append((seconds, rates))
+        else:
+            self._engine.take_imu(seconds, rates)
 
     def finish(self) -> None:
         """Use all the evidence so far, without waiting for the next solve to fall due."""
@@ -205,6 +207,8 @@ class Calibrator:
             raise InputError(f"{len(self._signal_names)} names were given for {count} signals")
         if self._baseline is not None and len(frames) < 2:
             raise InputError("a baseline is the distance between two cameras, and there is one")
+        while self._samples:
+            engine.take_imu(*self._samples.popleft())
         self._engine = engine
         return engine
 

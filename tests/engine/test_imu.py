@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from films import apart_deg, assert_true, film
+from films import apart_deg, assert_true, feed, film
 from scipy.spatial.transform import Rotation
 
 from jigsaw_node import Calibrator
@@ -32,6 +32,14 @@ def test_its_rotation_delay_and_bias_are_found():
     assert apart_deg(found.imu_rotation, CAMERA_FROM_IMU) < 0.3
     assert found.imu_delay_s == pytest.approx(0.03, abs=0.001)
     assert found.imu_bias == pytest.approx(BIAS, abs=0.004)
+
+
+def test_samples_that_all_come_before_the_first_frame_are_used():
+    calibrator, truth = Calibrator(), film()
+    for time, *rates in truth.gyro:
+        calibrator.update_imu(time, rates @ CAMERA_FROM_IMU)
+    feed(calibrator, truth.cameras[0][:100], stamps=truth.stamps).finish()
+    assert apart_deg(calibrator.pixel_map().imu_rotation, CAMERA_FROM_IMU) < 0.3
 
 
 @pytest.mark.parametrize(
