@@ -19,7 +19,7 @@ ARGUMENTS = {
     "jigsaw": ("jigsaw", "the program"),
     "node": ("", "where maps go out, if not the default; it overrides the settings' `bind`"),
     "keys": ("", "the node's folder of keys, if it has any"),
-    "port": ("5580", "the first of the ports from the bridge to the node"),
+    "port": ("5590", "the first of the ports from the bridge to the node"),
 }
 
 

@@ -3,7 +3,7 @@
 It runs in ROS's own Python, 3.10 or newer, and needs only rclpy, pyzmq and msgpack:
 
 python3 ros_bridge.py --image /camera/image_raw --imu /imu
-jigsaw run tcp://127.0.0.1:5581 --imu tcp://127.0.0.1:5580
+jigsaw run tcp://127.0.0.1:5591 --imu tcp://127.0.0.1:5590
 """
 
 import argparse
@@ -237,7 +237,7 @@ def main() -> None:
     add = parser.add_argument
     add("--image", metavar="TOPIC", action="append", default=[], help="once for each camera")
     add("--imu", metavar="TOPIC")
-    add("--port", type=int, default=5580, help="the IMU's; each camera has the next one")
+    add("--port", type=int, default=5590, help="the IMU's; each camera has the next one")
     add("--node", metavar="ENDPOINT", default="tcp://127.0.0.1:5570", help="the node's --bind")
     add("--keys", metavar="DIR", help="if the node has --keys")
     add("--set-camera-info", metavar="SERVICE", help="store one camera's calibration in its driver")

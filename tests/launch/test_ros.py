@@ -18,6 +18,7 @@ from node_support import PATIENCE_S, image, lensed_map
 
 from jigsaw_node.node.checkpoint import Checkpoint
 from jigsaw_node.node.checkpoints import Checkpoints
+from jigsaw_node.view import DEFAULT_PORT
 
 LAUNCH = Path(__file__).parents[2] / "launch"
 ROS_PYTHON = os.environ.get("JIGSAW_ROS_PYTHON")
@@ -46,6 +47,12 @@ def test_with_settings_alone_the_node_reads_its_own_sources(launched):
     node, bridge = launched(config="webcam.toml")
     assert node == ["jigsaw", "run", "--config", "webcam.toml"]
     assert Path(bridge[1]).is_file() and not {"--image", "--set-camera-info"} & set(bridge)
+
+
+def test_the_bridge_leaves_the_pages_port_free(launched):
+    node, _ = launched(images="/left,/right", imu="/imu")
+    ports = {int(word.rpartition(":")[2]) for word in node if word.startswith("tcp://")}
+    assert len(ports) >= 3 and DEFAULT_PORT not in ports
 
 
 def test_the_bridge_is_python_3_10():
