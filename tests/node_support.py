@@ -59,7 +59,7 @@ def write_video(path, frames, codec="ffv1", stored="bgr0", given="bgr24", times_
     """At 12 frames a second, or at these times."""
     with av.open(str(path), "w", **options) as container:
         stream = container.add_stream(codec, rate=12)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], stored
+        stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = *frames[0].shape[:2], stored
         if times_ms is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         for index, array in enumerate(frames):

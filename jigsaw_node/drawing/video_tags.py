@@ -33,10 +33,10 @@ class VideoTags:
                 aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else None
                 if aspect and round(frame.rotation / 90) % 2:
                     aspect = 1 / aspect
+                gamut = stream.cctx.color_primaries, stream.cctx.color_trc
                 if frame.colorspace not in _MATRICES:
-                    return cls(aspect, _UNSPECIFIED, 0, stream.color_primaries, stream.color_trc)
-                colours = frame.colorspace, frame.color_range
-                return cls(aspect, *colours, stream.color_primaries, stream.color_trc)
+                    return cls(aspect, _UNSPECIFIED, 0, *gamut)
+                return cls(aspect, frame.colorspace, frame.color_range, *gamut)
         except (av.FFmpegError, IndexError, StopIteration):
             return cls()
 

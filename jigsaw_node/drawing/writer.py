@@ -79,7 +79,7 @@ def _write_video(path: Path, pictures: Iterator[np.ndarray], fps: float, tags: "
             height, width = picture.shape[:2]  # The codec needs even sides.
             even = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             if count == 1:
-                stream.height, stream.width = even.shape[:2]
+                stream.cctx.height, stream.cctx.width = even.shape[:2]
             container.mux(stream.encode(tags.frame(even)))
         container.mux(stream.encode())
     return count

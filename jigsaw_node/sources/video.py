@@ -52,10 +52,10 @@ class Video:
         rate = float(stream.average_rate or stream.guessed_rate or 0)
         self.fps = rate if self.has_times and 0 < rate <= MAX_FPS else DEFAULT_FPS
         self.damaged, self.is_finished = 0, False
-        if stream.width * stream.height >= THREADED_PIXELS:
-            stream.thread_type = "AUTO"
+        if stream.cctx.width * stream.cctx.height >= THREADED_PIXELS:
+            stream.cctx.thread_type = "AUTO"
         else:
-            stream.thread_count = 1
+            stream.cctx.thread_count = 1
 
     @property
     def count_hint(self) -> int | None:

@@ -81,7 +81,7 @@ def test_a_video_keeps_its_pixel_aspect_and_its_colours(apply, matrix, number, r
 
     assert apply("in.mp4", "--view", "equirectangular", "--out", "square.mp4") == 0
     with av.open("square.mp4") as container:
-        assert container.streams.video[0].sample_aspect_ratio in (None, 1)
+        assert (container.streams.video[0].sample_aspect_ratio or 1) == 1
 
 
 def test_another_tools_file_rectifies_a_pair(apply, frame):

@@ -3,12 +3,14 @@ import os
 import re
 import sys
 
+import av
 import cv2
 import numpy as np
 import pytest
 from node_support import image, jpegs, write_video
 
 from jigsaw_node import InputError
+from jigsaw_node.drawing.video_tags import VideoTags
 from jigsaw_node.sources import arrays, open_recording, open_recordings
 from jigsaw_node.sources.address import identity, kind_of, redact, stream_name
 from jigsaw_node.sources.lockstep import read_together
@@ -51,6 +53,22 @@ def test_a_rotation_tag_is_applied(tmp_path, stored):
     path.write_bytes(data)
     frame = next(iter(open_recording(path)))
     assert frame.shape == (64, 32, 3) and frame[-1].mean() > 1.5 * frame[0].mean()
+
+
+@pytest.mark.parametrize("name", ["clip.mkv", "clip.mp4", "clip.avi"])
+def test_metadata_that_is_not_utf_8_does_no_harm(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream("mpeg4", rate=12)
+        stream.cctx.width, stream.cctx.height = 64, 32
+        container.metadata["title"] = stream.metadata["title"] = "Caf? de Flore"
+        stream.metadata["handler_name"] = "Caf? de Flore"
+        frame = av.VideoFrame.from_ndarray(ramp(255).astype(np.uint8), "bgr24")
+        container.mux(stream.encode(frame) + stream.encode())
+    data = (tmp_path / name).read_bytes()
+    assert data.count(b"Caf? de") >= 2
+    (tmp_path / name).write_bytes(data.replace(b"Caf? de", b"Caf\xe9 de"))
+    assert [frame.shape for frame in open_recording(tmp_path / name)] == [(32, 64, 3)]
+    assert VideoTags.read(tmp_path / name).pixel_aspect in (None, 1)
 
 
 def test_reading_goes_on_past_damage_and_says_so(tmp_path, caplog):
