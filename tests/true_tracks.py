@@ -4,7 +4,7 @@ import numpy as np
 
 from jigsaw_node.bundle.camera_model import CameraModel
 from jigsaw_node.bundle.initialisation import along
-from jigsaw_node.bundle.observations import Observations, observation_rows
+from jigsaw_node.bundle.observations import DRIFT_PX, Observations, observation_rows
 from jigsaw_node.bundle.solver import Rig
 from jigsaw_node.bundle.uncertainty import deviation_deg, rays_of
 from jigsaw_node.numerics.geometry import pixel_grid, unit
@@ -15,7 +15,7 @@ RIG = Rig.single(MODEL, MODEL.plain(45, 0.1))
 PROBES = MODEL.normalised(pixel_grid(MODEL.size)[::20, ::20].reshape(-1, 2))
 
 
-def true_segment(motion="walk", seed=0, rig=RIG, keyframes=16, noise_px=0.1, count=1200):
+def true_segment(motion="walk", seed=0, rig=RIG, keyframes=32, noise_px=0.1, count=1200):
     """Its noise is 1 where the residuals are of 0.1 pixels."""
     rng, movement, frames = (
         np.random.default_rng(seed),
@@ -46,7 +46,7 @@ def true_segment(motion="walk", seed=0, rig=RIG, keyframes=16, noise_px=0.1, cou
         )
         inside = ((here > 0) & (here < MODEL.size) & np.isfinite(velocity)).all(2)
         keyframe, ids = (x.copy() for x in np.nonzero(inside))
-        covariances = np.tile([0.0075, 0, 0.0075], (len(ids), 1))
+        covariances = np.tile([1, 0, 1], (len(ids), 1)) * (0.1**2 - DRIFT_PX**2)
         seen = np.c_[rng.normal(here[inside], noise_px), covariances]
         rows = observation_rows(MODEL, seen, np.pad(velocity[inside], ((0, 0), (0, 2))), 0 * ids)
         parts.append((ids, keyframe, np.full(len(ids), camera), rows))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.interpolate import BSpline
+from scipy.special import sh_jacobi
 
 from jigsaw_node.bundle.camera_model import (
     ALPHA,
@@ -28,25 +29,30 @@ def lens(request):
     return model, parameters, rng.uniform(-0.95, 0.95, (60, 2)) * model.grid[:2]
 
 
-def naive_project(model, parameters, rays):
+def naive_core(parameters, rays):
     z, length = rays[:, 2:], np.linalg.norm(rays, axis=1, keepdims=True)
     plane = np.exp(parameters[FOCAL]) * rays[:, :2] / (z + parameters[ALPHA] * (length - z))
-    gain = np.polyval([*parameters[RADIAL:READOUT][::-1], 1], (plane**2).sum(1, keepdims=True))
-    core = plane * gain * [1, np.exp(parameters[ASPECT])] + parameters[CENTRE : CENTRE + 2]
+    squares = (plane**2).sum(1, keepdims=True)
+    gain = 1 + sum(
+        k * sh_jacobi(degree, 3, 2)(squares)
+        for degree, k in enumerate(parameters[RADIAL:READOUT], 2)
+    )
+    return plane * gain * [1, np.exp(parameters[ASPECT])] + parameters[CENTRE : CENTRE + 2]
+
+
+def naive_spline(model, parameters, points):
     side = model.cells + 3
     basis = BSpline(np.arange(-3.0, side + 1), np.eye(side), 3)
-    across, down = basis((core / model.grid[:2] + 1).T * model.cells / 2)
-    return core + np.einsum(
-        "nj,ni,jik->nk", down, across, parameters[KNOTS:].reshape(side, side, 2)
-    )
+    across, down = basis((points / model.grid[:2] + 1).T * model.cells / 2)
+    return np.einsum("nj,ni,jik->nk", down, across, parameters[KNOTS:].reshape(side, side, 2))
 
 
 def test_the_projection_is_that_of_its_formula(lens):
     model, parameters, points = lens
     rays = model.unproject(parameters, points) * np.linspace(0.1, 9, len(points))[:, None]
-    assert model.project(parameters, rays)[0] == pytest.approx(
-        naive_project(model, parameters, rays), abs=1e-9
-    )
+    found = model.project(parameters, rays)[0]
+    expected = naive_core(parameters, rays) + naive_spline(model, parameters, found)
+    assert found == pytest.approx(expected, abs=1e-9)
 
 
 def test_unprojecting_is_undone_by_projecting(lens):

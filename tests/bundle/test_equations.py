@@ -7,7 +7,7 @@ import pytest
 from true_tracks import MODEL, RIG, true_segment
 
 from jigsaw_node.bundle.camera_model import DELAY, KNOTS, POSITION, READOUT, ROTATION
-from jigsaw_node.bundle.equations import POSE, TRACK_FREEDOM, UNSTEADY_POSE
+from jigsaw_node.bundle.equations import POSE, TRACK_FREEDOM
 from jigsaw_node.bundle.observations import POINT, WHITENING
 from jigsaw_node.bundle.solver import DEPTH_SIGMA, Linearised, Rig
 from jigsaw_node.numerics.geometry import rotation_matrices
@@ -26,13 +26,13 @@ def stepped(segment, moves):
         segment,
         rotations=segment.rotations @ rotation_matrices(moves[:, :3]),
         positions=segment.positions + moves[:, 3:6],
-        slips=segment.slips + np.pad(moves[:, 6:], ((0, 0), (0, UNSTEADY_POSE - moves.shape[1]))),
+        slips=segment.slips + np.pad(moves[:, 6:], ((0, 0), (0, POSE + 1 - moves.shape[1]))),
     )
 
 
 @pytest.mark.parametrize(
     ("cameras", "width", "pose"),
-    [(1, ROTATION, POSE), (1, 0, UNSTEADY_POSE), (1, MODEL.count, POSE), (2, KNOTS, POSE)],
+    [(1, ROTATION, POSE), (1, 0, POSE + 1), (1, MODEL.count, POSE), (2, KNOTS, POSE)],
 )
 def test_the_gradient_is_the_slope_of_the_cost(cameras, width, pose):
     rng, parameters = np.random.default_rng(width), np.tile(RIG.parameters, (cameras, 1))

@@ -59,6 +59,17 @@ def test_a_gyroscopes_rotation_delay_and_bias_are_fitted(seed):
     assert found.bias == pytest.approx(bias, abs=1e-3)
 
 
+def test_a_gyroscope_whose_bias_outweighs_slow_turns_is_still_aligned():
+    movement, bias = Movement(), np.array([0.08, -0.08, 0.08])
+    slow = TIMES * 10
+    seen, felt = steps(movement), rates(movement, 0.02) / 10 + bias
+    seen = seen._replace(starts=10 * seen.starts, ends=10 * seen.ends)
+    rough = align(seen, rate_integral(slow, felt))
+    assert apart_deg(rough.rotation, MOUNT.as_matrix()) < 1 and rough.misfit < TOGETHER / 3
+    assert (rough.delay_s, rough.gain) == pytest.approx((0.2, 1), abs=0.03)
+    assert fit_gyroscope(seen, slow, felt, rough).bias == pytest.approx(bias, abs=1e-3)
+
+
 def test_turns_about_one_axis_leave_a_gyroscopes_rotation_open():
     seen, felt = steps(Movement("pan")), rates(Movement("pan"))
     assert fit_gyroscope(seen, TIMES, felt, align(seen, rate_integral(TIMES, felt))).sigma_deg > 5

@@ -76,7 +76,7 @@ def test_a_video_keeps_its_pixel_aspect_and_its_colours(apply, matrix, number, r
     assert apply("in.mp4", "--out", "out.mp4") == 0
     with av.open("out.mp4") as container:
         drawn, stream = next(container.decode()), container.streams.video[0]
-        assert {key: getattr(stream, key) for key in tags} == tags
+        assert {key: getattr(stream.cctx, key) for key in tags} == tags
     assert cv2.absdiff(drawn.to_ndarray(), given.to_ndarray()).max() <= 3
 
     assert apply("in.mp4", "--view", "equirectangular", "--out", "square.mp4") == 0

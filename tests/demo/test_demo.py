@@ -25,7 +25,7 @@ def roughness(picture):
 def test_the_demo_calibrates_its_cameras_in_turn_beside_another_node(
     monkeypatch, capsys, private_state
 ):
-    sizes = {"drive": (160, 120), "unscramble": (64, 48)}
+    sizes = {"walk": (160, 120), "drive": (160, 120), "unscramble": (64, 48)}
     acts = {name: replace(camera.ACTS[name], size=size) for name, size in sizes.items()}
     monkeypatch.setattr(camera, "ACTS", acts)
     monkeypatch.setattr(camera, "SPEED", 20)
@@ -37,7 +37,7 @@ def test_the_demo_calibrates_its_cameras_in_turn_beside_another_node(
     printed = capsys.readouterr().out
     assert f":{port}/" not in printed and not private_state.exists()
     errors_deg = [float(found) for found in re.findall(r"rays are (\S+) degrees", printed)]
-    assert len(errors_deg) == 2 and max(errors_deg) < 0.5
+    assert len(errors_deg) == 3 and max(errors_deg) < 0.5
     before, after = np.array_split(cv2.imread("jigsaw-demo.png")[:, -250:-50], 2)
     assert roughness(after[50:-30]) < roughness(before[50:-30]) / 2
 

@@ -52,6 +52,23 @@ def test_another_lens_refutes_and_is_then_confirmed_with_nothing_left_of_the_old
     assert zoom_of(mended) == pytest.approx(1.04, abs=0.003)
 
 
+def test_the_claim_widens_while_a_change_is_likely_but_not_yet_proved():
+    steady = ledger_after([1] * 9)
+    assert steady.suspected_at is None
+    ledgers = [ledger_after([1] * 8 + [zoom]) for zoom in np.arange(1.001, 1.03, 0.001)]
+    doubted = [ledger for ledger in ledgers if ledger.standing is Standing.CONFIRMED][-1]
+    assert ledgers[-1].standing is Standing.REFUTED
+    assert doubted.suspected_at == 7 and doubted.error_deg > 2 * steady.error_deg
+
+
+def test_an_entry_can_be_tried_or_taken_back():
+    ledger = ledger_after([1] * 5)
+    same, other = (ledger_after([zoom], start=5).entries[0] for zoom in (1, 1.04))
+    assert ledger.is_doubted_by(other) and not ledger.is_doubted_by(same)
+    assert not ledger.without(-1).is_doubted_by(other)
+    assert [entry.stamp for entry in ledger.without(2).entries] == [0, 1, 2]
+
+
 def test_the_evidence_is_taken_up_again_after_one_stray_entry():
     ledger = ledger_after([1] * 5 + [1.04, 1])
     assert (ledger.standing, ledger.verified_at) == (Standing.CONFIRMED, 6)

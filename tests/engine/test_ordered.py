@@ -7,7 +7,8 @@ from films import SIZE, assert_true, feed, film, learn, states, watch, waved
 from jigsaw_node import Calibrator
 from jigsaw_node.formats import read_calibration
 from jigsaw_node.formats.export import export
-from jigsaw_node.numerics.geometry import angles_deg
+from jigsaw_node.numerics.geometry import angles_deg, from_equidistant, pixel_grid
+from jigsaw_node.simulate import Movement, Scene
 from jigsaw_node.simulate.movement import FPS
 from jigsaw_node.simulate.scene import READOUT_FRAMES
 
@@ -54,6 +55,17 @@ def test_the_field_of_view_is_the_same_in_report_map_and_export(tmp_path):
 def test_any_motion_with_turns_calibrates(options, limit_deg):
     truth = film(**options)
     assert_true(learn(*truth.cameras, stamps=truth.stamps).pixel_map(), truth.rays, limit_deg)
+
+
+def test_a_lens_whose_sides_are_stretched_is_fitted_to_its_edges():
+    size = (160, 90)
+    plane = (pixel_grid(size) - (np.array(size) - 1) / 2) / (size[0] / 2)
+    plane[..., 0] = np.sin(1.1 * plane[..., 0]) / 1.1
+    rays, poses = from_equidistant(1.15 * plane), Movement().rotations(np.arange(320))
+    found = learn(list(Scene(0).film(rays, poses))).pixel_map()
+    assert_true(found, rays.reshape(-1, 3), 0.15)
+    errors_deg = angles_deg(found.rays, rays.reshape(-1, 3)).reshape(size[::-1])
+    assert errors_deg[:, [0, -1]].mean() < 0.5
 
 
 @pytest.mark.parametrize("stamped", [True, False])

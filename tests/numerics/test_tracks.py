@@ -41,6 +41,29 @@ def test_velocity_and_acceleration_are_those_of_a_parabola():
     assert motion[0, 0] == pytest.approx([21.6, -3, 0.5, 0])
 
 
+def test_a_tracks_ends_accelerate_as_the_rest_of_the_picture_does():
+    starts, times = np.random.default_rng(0).uniform(0, 300, (40, 2)), np.arange(7.0)
+    acceleration = [0.5, -0.2] + starts[:, ::-1] * [0.002, -0.002]
+    points, ids = np.zeros((7, 40, 5)), np.tile(np.arange(40), (7, 1))
+    since = times[:, None, None] - 3
+    points[..., :2] = starts + since * [4, 1] + acceleration * since**2 / 2
+    points[:3, 0] = points[4:, 1] = np.nan
+    motion = Tracks(times, ids, points).motion(np.array([3]))[0]
+    assert motion == pytest.approx(np.c_[np.tile([4, 1], (40, 1)), acceleration], abs=1e-3)
+
+
+def test_smoothing_keeps_a_parabola_and_removes_noise():
+    times, ids = np.arange(11.0), np.tile(np.arange(200), (11, 1))
+    path, points = np.c_[2 * times + 0.02 * times**2, -times], np.ones((11, 200, 5))
+    points[..., :2] = np.random.default_rng(0).normal(path[:, None], 0.05, (11, 200, 2))
+    ids[8:, 0] = 200
+    found, motion = Tracks(times, ids, points).smoothed(5, 4)
+    assert np.isnan(found[0, :2]).all() and (found[:, 2:] == 1).all()
+    assert np.mean(found[1:, :2], 0) == pytest.approx(path[5], abs=0.01)
+    assert np.std(found[1:, :2], 0).max() < 0.03
+    assert motion[1:].mean(0) == pytest.approx([2.2, -1, 0.04, 0], abs=0.01)
+
+
 def test_a_new_corner_in_an_old_column_makes_no_step():
     ids, points = np.array([[0], [0], [1], [2], [2]]), np.ones((5, 1, 5))
     tracks = Tracks(np.arange(5.0), ids, points)

@@ -5,6 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+from films import film
 from scipy.ndimage import gaussian_filter
 
 from jigsaw_node.numerics.tracks import Tracks
@@ -137,3 +138,9 @@ def test_other_frames_predict_a_frame_even_where_its_own_pixels_are_wrong():
     spoilt[:, 20, 30] = 0
     assert predict(spoilt, INSIDE, track(frames), 0.05, False, False, wanted, predicted).all()
     assert np.abs(predicted[:, 20, 30] - frames[wanted, 20, 30].astype(int)).mean() < 4
+
+
+def test_corners_last_again_after_ever_longer_jumps_have_sent_the_flow_astray():
+    frames = film(300, motion="walk", seed=1).cameras[0][np.r_[:6, 8, 12, 20, 34, 56, 90:130]]
+    tracks = track(frames[..., 1].copy(), np.ones(frames.shape[1:3], np.uint8))
+    assert np.isfinite(tracks.moves(-8, np.array([-1]))[0, :, 0]).sum() > 50
