@@ -64,6 +64,8 @@ class OrderedCamera:
         """Returns whether the frame showed something new."""
         grey = brightness(frame, self._size)
         working = brightness(grey[..., None], self._working)
+        if self._mask.size > 1:
+            working = np.where(_resized(self._mask, self._working), working, 0)
         changed = self._gate.admits(working.reshape(-1, 1))
         self._idle = 0 if changed else self._idle + 1
         if changed:
