@@ -3,10 +3,10 @@
 import io
 import math
 import re
-from contextlib import suppress
 
 import cv2
 import numpy as np
+from PIL.Image import DecompressionBombError
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
@@ -91,11 +91,15 @@ def from_compressed(encoding: str, data: bytes) -> np.ndarray:
     return from_array(original, image) if is_mosaic else image
 
 
-def _pixels_in(data: bytes, encoding: str) -> int:
+def _pixels_in(data: bytes, encoding: str) -> float:
     """By its header, since a small file can unpack to a huge picture."""
     for reader in (JpegImageFile, PngImageFile):
-        with suppress(OSError, SyntaxError, ValueError):
+        try:
             return math.prod(reader(io.BytesIO(data)).size)
+        except DecompressionBombError:
+            return math.inf
+        except (OSError, SyntaxError, ValueError):
+            continue
     raise InputError(f"the `{encoding[:40]}` data is not a JPEG or a PNG")
 
 
