@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from .opening import IMAGE_SUFFIXES
-from .recording import DEFAULT_FPS, Recording, Stamped, usual_period_s
+from .recording import DEFAULT_FPS, IMAGE_SUFFIXES, Recording, Stamped, usual_period_s
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .address import kind_of, redact
-from .recording import Recording
+from .recording import IMAGE_SUFFIXES, Recording
 
 if TYPE_CHECKING:
     from .bags import Bag
@@ -21,9 +21,6 @@ log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
 
-IMAGE_SUFFIXES = frozenset(
-    (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
-)
 _BAG_OPENINGS = {b"#ROSBAG": ".bag", b"\x89MCAP": ".mcap", b"SQLite format": ".db3"}
 
 

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 Stamped = tuple["np.ndarray", float | None]
 
 DEFAULT_FPS = 30.0
+IMAGE_SUFFIXES = frozenset(
+    (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+)
 
 
 @dataclass(frozen=True)
