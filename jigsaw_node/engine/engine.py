@@ -240,9 +240,9 @@ class Engine:
         """Cameras that see things move, but never move themselves, are joined by correlation."""
         sensors, estimates = [sensor for sensor in self._sensors if sensor], self._estimates()
         fixed = len(sensors) == len(estimates) > 1 and all(x.state == "mapped" for x in estimates)
-        fixed = fixed and all(
-            cause in (None, Cause.UNTRACKED, Cause.NO_TURN) for cause in self._monitor.causes
-        )
+        # Things that drift by can pass for a turn, though not for one that tells the lens.
+        untold = None, Cause.UNTRACKED, Cause.NO_TURN, Cause.IMPRECISE
+        fixed = fixed and all(cause in untold for cause in self._monitor.causes)
         if not fixed:
             self._fused = None
         elif min(len(sensor.window()) for sensor in sensors):

@@ -20,7 +20,7 @@ from films import (
     states,
     watch,
 )
-from scipy.ndimage import binary_erosion
+from scipy.interpolate import RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 from stereo_support import depths_through_opencv, photograph_wall
 
@@ -97,13 +97,13 @@ def test_fixed_cameras_that_overlap_are_stitched_within_two_pixels():
     rays = [lens_rays(size, 60) @ mount(*angles).T for angles in ((0, 0, 0), (35, 4, 0))]
     found = learn(*(list(Scene(0).watch(own, times)) for own in rays)).pixel_map()
     assert (found.state, found.rays) == ("mapped", None) and found.camera_related.all()
-    # Each camera alone draws, for each of its pixels, the first camera's pixel that looks that way.
     focal, centre = size[0] / 2 / np.tan(np.radians(30)), (np.array(size) - 1) / 2
-    labels = [np.float32(own[..., :2] / own[..., 2:] * focal + centre + 1000) for own in rays]
-    left, right = found.apply([labels[0], None]), found.apply([None, labels[1]])
-    both = (left > 900).all(2) & (right > 900).all(2)
-    both = binary_erosion(both, iterations=2)
-    assert both.sum() > 1000 and np.linalg.norm(left - right, axis=2)[both].max() < 2
+    in_first = rays[1][..., :2] / rays[1][..., 2:] * focal + centre
+    first, second = (found.positions[found.rows(k)].reshape(*size[::-1], 2) for k in range(2))
+    expected = RegularGridInterpolator(tuple(map(np.arange, size[::-1])), first, bounds_error=False)
+    apart = np.linalg.norm(second - expected(in_first[..., ::-1]), axis=2)
+    pixel = np.nanmedian(np.linalg.norm(np.diff(first, axis=1), axis=2))
+    assert np.isfinite(apart).sum() > 1000 and np.nanmax(apart) < 2 * pixel
 
 
 def test_scrambled_cameras_that_do_not_overlap_are_fused():
