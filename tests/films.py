@@ -89,7 +89,8 @@ def unscrambled_map():
 def assert_true(found, rays, limit_deg):
     """Calibrated, within the limit, and within twice what it claims."""
     assert found.state == "calibrated", found.advice
-    assert ray_error_deg(found.rays, rays) < min(limit_deg, 2 * found.error_deg)
+    error_deg = ray_error_deg(found.rays, rays)
+    assert error_deg < min(limit_deg, 2 * found.error_deg), f"{error_deg=}, {found.error_deg=}"
 
 
 def apart_deg(one, other):

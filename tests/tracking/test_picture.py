@@ -15,7 +15,7 @@ def grain(picture, pattern):
 
 
 def test_a_fixed_pattern_is_taken_out():
-    developer, pattern = Developer(), np.random.default_rng(0).normal(0, 8, greys().shape[1:])
+    developer, pattern = Developer(), np.random.default_rng(0).normal(0, 16, greys().shape[1:])
     pictures = [
         developer.develop((x + pattern).clip(0, 255).astype(np.uint8), True) for x in greys()
     ]
