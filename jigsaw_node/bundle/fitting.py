@@ -13,8 +13,10 @@ from .initialisation import (
     TRIAL_TOLERANCE,
     Trial,
     along,
+    costs_of,
     finished,
     initialise,
+    simplest,
     steps_of,
     trajectory,
 )
@@ -30,6 +32,8 @@ FISHEYE = 110, 0.6
 TRAVEL_GAIN = 0.7
 # The gain for each observation that ends a fit. The valley of focal length against travel is flat.
 TOLERANCE = 5e-4
+# A fit is ruled out by one with this much more log-likelihood.
+RIVAL = 4.0
 # A track that stays put in the picture is believed up to this many times the usual inverse depth.
 NEAR = 3.0
 # A landmark that usually misses by this many standard deviations is not part of the scene.
@@ -55,16 +59,32 @@ def refined(block: Segment, rig: Rig, prior: Gaussian, width: int) -> Trial:
     return rig, finished(fit, rig)
 
 
-def fit_afresh(
-    times: np.ndarray, seen: Observations, rig: Rig, prior: Prior, earlier: Segment | None = None
-) -> Trial:
-    """One camera's own best lens for the footage, which may be far from `rig`. An `earlier` fit
-    of the same keyframes through `rig` asks for a wider search, in which it takes part."""
+def fit_afresh(times: np.ndarray, seen: Observations, rig: Rig, prior: Prior) -> Trial:
+    """One camera's own best lens for a block, which may be far from `rig`."""
     some = without_carried(seen, rig, len(times))
-    lenses = [rig] + [Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))] * bool(earlier)
-    held = prior.gaussian.scaled(CORRELATED)
-    rough = initialise(times, some, lenses, held, prior.width, earlier=earlier)
+    rough = initialise(times, some, [rig], prior.gaussian.scaled(CORRELATED), prior.width)
     return refined(_whole(seen, some, rough), rough[0], prior.gaussian, prior.width)
+
+
+def search(seen: Observations, earlier: Trial, prior: Prior) -> tuple[Trial, np.ndarray]:
+    """The same from more starts, among them an `earlier` fit of these keyframes. Also returns
+    how far off the parameters of a rival lie, if one is nearly as good."""
+    rig, times = earlier[0], earlier[1].times
+    some = without_carried(seen, rig, len(times))
+    lenses = [rig, Rig.single(rig.models[0], rig.models[0].plain(*FISHEYE))]
+    rough = initialise(times, some, lenses, prior.gaussian.scaled(CORRELATED), prior.width)
+    trials = [refined(_with(some, *x), x[0], prior.gaussian, prior.width) for x in (rough, earlier)]
+    best, gap = simplest(trials), np.ptp(costs_of(trials).sum(1))
+    rivalled = gap < RIVAL * CORRELATED * best[1].noise and all(x.travels for _, x in trials)
+    apart = (trials[0][0].parameters - trials[1][0].parameters).ravel()
+    return (best[0], _whole(seen, some, best)), apart * rivalled
+
+
+def again(segment: Segment, rig: Rig, prior: Gaussian, width: int) -> Segment:
+    """The segment or a fresh fit through `rig`, whichever suits `prior` better."""
+    fresh = _with(segment.seen, *initialise(segment.times, segment.seen, [rig], None, 0))
+    trials = [refined(start, rig, prior, width) for start in (segment, fresh)]
+    return simplest(trials, prior.scaled(CORRELATED))[1]
 
 
 def part_of(segment: Segment, rig: Rig, first: int, last: int) -> Segment:
@@ -89,7 +109,9 @@ def _whole(seen: Observations, tried: Observations, rough: Trial) -> Segment:
     misses = np.bincount(seen.landmarks, np.log1p(fit.squares)) / np.diff(seen.starts)
     kept = misses < max(np.log1p(OUTLIER**2), median(misses) + 1)
     kept &= np.isin(seen.ids, tried.ids) | (depths < NEAR * segment.scale)
-    return replace(segment.keeping(kept), noise=fit.noise)
+    squares = fit.squares[kept[seen.landmarks]]
+    noise = replace(fit, squares=squares).noise if kept.any() else fit.noise
+    return replace(segment.keeping(kept), noise=noise)
 
 
 def travelled(block: Segment) -> np.ndarray:

@@ -18,6 +18,8 @@ TRIAL_STEPS = 8
 FIRST_NOISE = 30.0
 # A hand-held lens swings about this share of the scene's distance ahead of the wrist.
 LEVER = 0.02
+# Free depths soak up this much of the noise even where there is no parallax.
+PARALLAX = 1.25
 # Trials are spliced if the best of each at each keyframe would gain this much an observation.
 SPLICED = 0.02
 
@@ -32,11 +34,10 @@ def initialise(
     prior: Gaussian | None,
     width: int,
     scale: float = 1.0,
-    earlier: Segment | None = None,
 ) -> Trial:
     """The best of several starts, each roughly adjusted on a part of the observations, along
     with the first `width` parameters of each camera. The first of `rigs` is the likeliest, and
-    `scale` is the inverse depth to expect. An `earlier` fit through that rig competes too."""
+    `scale` is the inverse depth to expect."""
     some = seen.where(thinned(seen, len(times))[seen.landmarks])
     views = [Pairs.of(some, rig, len(times)) for rig in rigs]
     turns = [pairs.turns() for pairs in views]
@@ -48,18 +49,16 @@ def initialise(
         return rig, finished(fit, rig)
 
     # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
-    rig, swings, still = rigs[0], turns[0], np.zeros((len(times) - 1, 3))
-    if width:
-        turning = (
-            tried(rig, (own, still), MAX_STEPS) for rig, own in zip(rigs, turns, strict=True)
-        )
-        rig, on_the_spot = min(turning, key=lambda trial: trial[1].noise)
-        swings = steps_of(on_the_spot)[0]
+    rig, swings, still, on_the_spot = rigs[0], turns[0], np.zeros((len(times) - 1, 3)), []
+    if not rig.has_baseline:
+        turning = (tried(x, (own, still), MAX_STEPS) for x, own in zip(rigs, turns, strict=True))
+        on_the_spot = [min(turning, key=lambda trial: trial[1].noise)]
+        rig, swings = on_the_spot[0][0], steps_of(on_the_spot[0][1])[0]
     axis = rig.mounts[0, :, 2]
     swung = LEVER * (swings @ axis - axis)
     trials = [tried(rig, (swings @ rotation_matrices(np.cross(swung, axis)), swung))]
     trials.append(tried(rigs[0], views[0].travels(turns[0])))
-    trials += [] if earlier is None else [tried(rigs[0], steps_of(earlier, scaled=True))]
+
     best = trials[costs_of(trials, prior).sum(1).argmin()]
     trials.append(tried(best[0], _reversed(*best)))
     costs = costs_of(trials, prior)
@@ -70,8 +69,15 @@ def initialise(
             np.array(part)[choice, np.arange(len(choice))] for part in zip(*steps, strict=True)
         ]
         trials = [best, tried(best[0], (spliced[0], spliced[1]))]
-        best = trials[costs_of(trials, prior).sum(1).argmin()]
-    return best
+    return simplest(trials + on_the_spot, prior)
+
+
+def simplest(trials: Sequence[Trial], prior: Gaussian | None = None) -> Trial:
+    """The one that fits best, unless one that only turns is nearly as good. Without parallax,
+    travel only lets the focal length drift."""
+    best = trials[costs_of(trials, prior).sum(1).argmin()]
+    still = [x for x in trials if not x[1].travels and x[1].noise < PARALLAX * best[1].noise]
+    return min(still, key=lambda trial: trial[1].noise, default=best)
 
 
 def along(

@@ -166,9 +166,12 @@ class Posterior:
 
 @cache
 def _smoothness(count: int) -> np.ndarray:
-    """The inverse covariance of a spline's knots: wide bends are far likelier than narrow ones."""
+    """The inverse covariance of a spline's knots: wide bends are far likelier than narrow ones.
+    It leaves scale to the core and roll to the trajectory, or the fit would drift between them."""
     side = round(np.sqrt(count / 2))
     knots = pixel_grid((side, side)).reshape(-1, 2) / (side - 3)
     apart = np.square(knots[:, None] - knots).sum(2)
     covariance = np.exp(-2 * apart) + 0.02 * np.exp(-16 * apart) + 1e-4 * np.eye(side * side)
-    return np.kron(np.linalg.inv(covariance), np.eye(2))
+    x, y = (knots - knots.mean(0)).T
+    linear = np.array([(x, 0 * x), (0 * y, y), (-y, x)]).swapaxes(1, 2).reshape(3, count)
+    return np.kron(np.linalg.inv(covariance), np.eye(2)) + 100 * linear.T @ linear

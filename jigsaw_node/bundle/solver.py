@@ -135,6 +135,12 @@ class Gaussian(NamedTuple):
     def scaled(self, factor: float) -> "Gaussian":
         return Gaussian(self.information * factor, self.vector * factor)
 
+    def loosened(self, along: np.ndarray) -> "Gaussian":
+        """With a further standard deviation of the vector `along`."""
+        pull = self.information @ along
+        pull, offset = (x / np.sqrt(1 + along @ pull) for x in (pull, along @ self.vector))
+        return Gaussian(self.information - np.outer(pull, pull), self.vector - pull * offset)
+
     def cost(self, x: np.ndarray) -> float:
         return float(x @ (self.information @ x / 2 - self.vector))
 

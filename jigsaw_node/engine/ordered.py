@@ -19,6 +19,8 @@ from .tracked import SNAPSHOT_EVERY, TrackedCamera
 FIRST_VERDICT, VERDICT_EVERY = 8, 32
 # Frames for which tracking goes on after the last that showed something new.
 AWAKE = 15
+# Corners that are followed in a small picture, and in one of 640x480 or more.
+FEWEST, MOST = 300, 500
 # The lens to set out from: its angle to a corner, and its alpha.
 USUAL_LENS = 42, 0.2
 
@@ -53,7 +55,9 @@ class OrderedCamera:
             (self._grid + 0.5) * np.divide(size, camera.source_size) - 0.5
         ).astype(np.float32)
         prior = Prior.single(model.plain(*USUAL_LENS))
-        tracker = Tracker(_resized(self._mask, size))
+        tracker = Tracker(
+            _resized(self._mask, size), min(max(size[0] * size[1] // 600, FEWEST), MOST)
+        )
         self.tracked = TrackedCamera(tracker, model, self._points, prior, in_rig)
 
     @property

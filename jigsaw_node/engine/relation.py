@@ -17,7 +17,7 @@ from ..numerics.geometry import chain, rotation_matrices
 from ..tracking.canvas import look_up
 from .blocks import Blocks
 from .calibration import Calibration
-from .estimator import POOR_FIT, Estimator
+from .estimator import Estimator
 from .ledger import REFUTED, Entry, Ledger, Standing
 from .tracked import TrackedCamera
 
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # The inverse depth of a scene, in baselines, until a block has shown it.
 USUAL_SCALE = 0.05
+# Cameras that miss by this many times as much together as apart are not one rigid rig.
+POOR_FIT = 2.0
 
 
 def alone(camera: TrackedCamera, start: float, earlier: Ledger | None = None) -> Estimator:

@@ -11,8 +11,8 @@ from .lucas_kanade import follow
 from .patches import Patches, align
 from .sampling import packed
 
-# Corners followed at once, and the fewest pixels for each.
-CORNERS, PIXELS_A_CORNER = 300, 80
+# The fewest pixels for each corner.
+PIXELS_A_CORNER = 80
 # Corners are found on a level of the pyramid with at most this many pixels. Its top has this many.
 SEARCH_PIXELS, TOP_PIXELS = 130_000, 2500
 # Frames for which a corner may fail to match, as in a blur, before it is given up.
@@ -41,9 +41,13 @@ class Corners(NamedTuple):
 
 
 class Tracker:
-    """For frames of one size. `inside` is a uint8 image, 1 where they show the scene."""
+    """For frames of one size. `inside` is a uint8 image, 1 where they show the scene.
 
-    def __init__(self, inside: np.ndarray, corners: int = CORNERS) -> None:
+    Attributes:
+        share: Of the `corners`, how many to follow from now on.
+    """
+
+    def __init__(self, inside: np.ndarray, corners: int = 300) -> None:
         count = max(min(corners, inside.size // PIXELS_A_CORNER), 1)
         self._centre, self._radius = image_frame(inside.shape)
         self._pitch = _pitch(inside.shape)
@@ -54,6 +58,7 @@ class Tracker:
         self._failures, self._ages = np.zeros((2, count), int)
         self._pyramid: list[np.ndarray] = []
         self._flow, self._plenty, self._since_search = STILL, count, 0
+        self.share = 1.0
         self.mask(inside)
 
     def mask(self, inside: np.ndarray) -> None:
@@ -73,9 +78,9 @@ class Tracker:
             self._advance(before, swerve, found)
         self._since_search += 1
         alive = np.count_nonzero(np.isfinite(self._places[:, 0]))
-        wanted = self._plenty if self._since_search < 8 else len(self._ids)
-        if alive <= (1 - REPLENISH) * wanted:
-            self._replenish(images[self._search])
+        most = int(np.ceil(self.share * len(self._ids)))
+        if alive <= (1 - REPLENISH) * (min(self._plenty, most) if self._since_search < 8 else most):
+            self._replenish(images[self._search], alive, most)
             fresh = self._failures < 0
             align(self._pyramid[0], self._patches, STILL, _only(self._places, fresh), found)
             self._failures[fresh] = 0
@@ -116,14 +121,14 @@ class Tracker:
             follow(before[level], self._pyramid[level], 2.0**level, self._places, guesses)
         return guesses
 
-    def _replenish(self, image: np.ndarray) -> None:
+    def _replenish(self, image: np.ndarray, alive: int, most: int) -> None:
         scale, free = 2**self._search, np.flatnonzero(np.isnan(self._places[:, 0]))
-        gap = 0.6 * np.sqrt(image.size / len(self._ids))
+        gap = 0.6 * np.sqrt(image.size / most)
         taken = np.rint(self._places[np.isfinite(self._places[:, 0])] / scale).astype(int)
         room = np.ones_like(image)
         room[tuple(np.minimum(taken[:, ::-1], np.array(image.shape) - 1).T)] = 0
         room = cv2.erode(room, np.ones((2 * int(0.8 * gap) + 1,) * 2, np.uint8)) & self._core
-        fresh = cv2.goodFeaturesToTrack(image, len(free), 0.003, gap, mask=room, blockSize=5)
+        fresh = cv2.goodFeaturesToTrack(image, most - alive, 0.003, gap, mask=room, blockSize=5)
         points = np.empty((0, 2)) if fresh is None else fresh.reshape(-1, 2).astype(float) * scale
         rows = free[: len(points)]
         self._patches.cut(self._pyramid[0], rows, points, self._pitch)
@@ -134,7 +139,7 @@ class Tracker:
         self._velocities[rows] = carried(flow, points, *self._pyramid[0].shape) - points
         self._ids = self._ids.copy()
         self._ids[rows] += len(self._ids)
-        self._plenty, self._since_search = len(self._ids) - len(free) + len(rows), 0
+        self._plenty, self._since_search = alive + len(rows), 0
 
 
 def match(

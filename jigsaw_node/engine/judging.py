@@ -1,0 +1,113 @@
+"""From footage to entries of the ledger: a block judges a known lens, and a search finds one."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ..bundle import fitting
+from ..bundle.camera_model import KNOTS
+from ..bundle.evidence import CORRELATED, evidence_of
+from ..bundle.initialisation import Trial, costs_of
+from ..bundle.observations import MIN_KEYFRAMES, Observations
+from ..bundle.priors import Prior
+from ..bundle.solver import Rig, Segment
+from .ledger import SUSPECT, Entry, Ledger
+
+log = logging.getLogger(__name__)
+
+# With less of a pan or a tilt than this, a fit takes the lens from its own noise.
+MIN_TURN_DEG = 5.0
+# The share of the evidence so far that holds a rig's block. With more, it would only echo that.
+HOLD = 0.01
+
+
+def turns(segment: Segment) -> bool:
+    return bool(np.hypot(*fitting.turned_deg(segment)[:2]) > MIN_TURN_DEG)
+
+
+def entry_of(rig: Rig, segment: Segment, prior: Prior | None = None) -> Entry:
+    """With a `prior`, only on what that leaves free, which is quicker."""
+    evidence = evidence_of(segment, rig, None if prior is None or prior.bends.any() else KNOTS)
+    residual_deg = fitting.residual_deg(segment, rig)
+    return Entry(evidence, float(segment.times[-1]), residual_deg, segment.noise)
+
+
+def judge_afresh(ledger: Ledger, times: np.ndarray, seen: Observations) -> tuple[Trial, Ledger]:
+    """One camera's block and the ledger after it. The block finds its own lens, since a fit that
+    sets out from the ledger's would stay near that, right or wrong."""
+    rig = ledger.rig
+    own = fitting.fit_afresh(times, seen, rig, ledger.prior.about(rig))
+    if not turns(own[1]):
+        return (rig, fitting.fit_through(times, seen, rig)), ledger
+    through = fitting.fit_through if own[1].travels else fitting.turning
+    return _weighed(ledger, own, lambda: through(times, seen, rig))
+
+
+def judge_nearby(ledger: Ledger, rough: Segment) -> tuple[Trial, Ledger]:
+    """The same from a `rough` fit through the ledger's rig, for cameras that are known well."""
+    # Cameras that share landmarks can show a bump without any turn.
+    if not turns(rough) and not rough.seen.shared.any():
+        return (ledger.rig, rough), ledger
+    hold = ledger.evidence.scaled(HOLD) + ledger.prior.gaussian
+    own = fitting.refined(rough, ledger.rig, hold, ledger.prior.width)
+    return _weighed(ledger, own, lambda: rough)
+
+
+def _weighed(ledger: Ledger, own: Trial, rough: Callable[[], Segment]) -> tuple[Trial, Ledger]:
+    """A block that speaks against the ledger may only have slid into a false minimum. So it is
+    believed only if its own lens suits it clearly better than the ledger's does."""
+    entry = entry_of(*own, ledger.prior)
+    if ledger.is_doubted_by(entry):
+        held = fitting.refined(rough(), ledger.rig, ledger.prior.gaussian, 0)
+        gain = -np.diff(costs_of([held, own]).sum(1))[0] / (CORRELATED * ledger.dispersion)
+        log.debug("the block's own lens gains %.1f", gain)
+        if 2 * gain > SUSPECT:
+            return own, ledger.add(entry)
+        own, entry = held, entry_of(*held, ledger.prior)
+        if ledger.is_doubted_by(entry):
+            return own, ledger
+    return own, ledger.add(entry) if turns(own[1]) else ledger
+
+
+class Found(NamedTuple):
+    """What a search made of a segment.
+
+    Attributes:
+        prior: As wide as the segment needs.
+        rival: As `fitting.search` gives it.
+    """
+
+    rig: Rig
+    segment: Segment
+    prior: Prior
+    entry: Entry
+    rival: np.ndarray
+
+    @classmethod
+    def search(cls, seen: Observations, earlier: Trial, prior: Prior) -> "Found":
+        for _ in range(3):
+            earlier, rival = fitting.search(seen, earlier, prior)
+            entry, tried = entry_of(*earlier), prior
+            if (prior := prior.widened(entry.evidence)) is tried:
+                break
+        return cls(*earlier, prior, entry, rival)
+
+    def entered(self, ledger: Ledger, halved: bool) -> Ledger:
+        """In place of what the ledger had on that footage. If `halved`, one half judges the
+        other first."""
+        rig, times = self.rig, self.segment.times
+        middle, entries = len(times) // 2, [self.entry]
+        if halved and middle >= MIN_KEYFRAMES:
+            halves = (0, middle), (middle, len(times) - 1)
+            parts = (fitting.part_of(self.segment, rig, *half) for half in halves)
+            entries = [entry_of(rig, part, self.prior) for part in parts]
+        whole, *entries = (
+            x._replace(evidence=x.evidence.loosened(self.rival)) for x in (self.entry, *entries)
+        )
+        before = replace(ledger.without(times[0]), guess=rig, prior=self.prior)
+        after = reduce(Ledger.add, entries, before)
+        return after.revised([whole], times[0]) if after.restarts == before.restarts else after
