@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from ..numerics.geometry import median
+from ..numerics.geometry import median, pixel_grid
 from ..numerics.threads import each
-from .camera_model import FOCAL
-from .evidence import CORRELATED, evidence_of, total
+from . import fitting
+from .camera_model import ASPECT, CENTRE, FOCAL, KNOTS, READOUT
+from .evidence import CORRELATED
 from .fitting import TRAVEL_GAIN, fit_through, residual_deg, turning
 from .hand_eye import Steps
-from .initialisation import finished
+from .initialisation import along, finished
 from .observations import Observations
-from .priors import BENDS, Prior
-from .solver import Rig, Segment, adjust
-from .uncertainty import Sensitivity
+from .priors import Prior
+from .solver import Gaussian, Linearised, Rig, Segment, adjust
 
 # The gain for each observation that ends the fit.
 TOLERANCE = 4e-3
@@ -25,23 +27,48 @@ STRONG_PARALLAX = 0.2
 RIGID = 0.003
 # With less turning than this in all, as from a fixed camera, a fit says anything at all.
 TELLING_DEG = 45.0
+# The squared residual, in variances, up to which a fit explains an observation.
+EXPLAINED = 4.0
+# A layout's warp is a sum of bends. Each has a width, as a share of the canvas's, and a size in
+# half-diagonals. The narrow ones are bands along the way that the picture usually moves.
+BENDS = ((0.5, 0.2), (0.18, 0.045), (0.07, 0.015), (0.01, 0.01))
+# Standard deviations of the logs of the focal length and the aspect, and of the readout in seconds.
+FOCAL_SIGMA, ASPECT_SIGMA, READOUT_SIGMA = 0.7, 0.3, 0.02
+# From the logs of the focal length and the aspect to that of the area of a patch of the scene.
+AREA = np.array([2, 1])
+
+Clip = tuple[np.ndarray, Observations]
 
 
 @dataclass(frozen=True)
 class FootageFit:
-    """Attributes:
-    rig: Of one camera.
-    residual: The usual miss of an observation, in half-diagonals.
-    error_deg: Expected error of the rays.
-    turned_deg: All the turning, there and back.
-    parallax: The image's motion by travel, over that by turning.
+    """A lens, and the motion of each clip through it.
+
+    Attributes:
+        rig: Of one camera.
+        residual: The usual miss of an observation, in half-diagonals.
+        turned_deg: All the turning, there and back.
+        parallax: The image's motion by travel, over that by turning.
+        support: (n, 2) the points of the observations that it explains.
     """
 
     rig: Rig
+    segments: list[Segment]
     residual: float
-    error_deg: float
     turned_deg: float
     parallax: float
+    support: np.ndarray
+
+    @classmethod
+    def of(cls, rig: Rig, fits: list[Linearised]) -> "FootageFit":
+        segments = [finished(fit, rig) for fit in fits]
+        support = np.vstack([x.segment.seen.rows[x.squares < EXPLAINED, :2] for x in fits])
+        steps = Steps.of(segments)
+        moved, turned = (np.linalg.norm(x, axis=1) for x in (steps.moves, steps.turns))
+        parallax = median(moved) / (median(turned) + 1e-9)
+        angle = np.radians(median(np.array([residual_deg(x, rig) for x in segments])))
+        residual = float(angle * np.exp(rig.parameters[0, FOCAL]))
+        return cls(rig, segments, residual, float(np.degrees(turned.sum())), parallax, support)
 
     @property
     def rigid(self) -> bool:
@@ -53,43 +80,90 @@ class FootageFit:
         return self.rigid and self.turned_deg > TELLING_DEG
 
 
-def fit_footage(
-    clips: Sequence[tuple[np.ndarray, Observations]],
-    rig: Rig,
-    probes: np.ndarray,
-    last: FootageFit | None,
-) -> FootageFit:
-    """`clips` are keyframes' times and their observations. `last` is the fit before this one."""
-    prior = Prior.single(rig.parameters[0]).for_canvas(
-        BENDS[-1] if last is None or not last.rigid else BENDS[-2]
-    )
+def fit_footage(clips: Sequence[Clip], rig: Rig, last: FootageFit | None) -> FootageFit:
+    """Fit a camera that only turns, or one that travels too if that fits clearly better.
 
-    def adjusted(segments: list[Segment], rig: Rig) -> tuple[Rig, list[Segment]]:
-        rig, fits = adjust(segments, rig, prior.gaussian.scaled(CORRELATED), prior.width, TOLERANCE)
-        return rig, [finished(fit, rig) for fit in fits]
+    `clips` are keyframes' times and their observations. `last` is the fit before this one.
+    """
 
-    def through(rig: Rig, clips: Sequence[tuple[np.ndarray, Observations]]) -> list[Segment]:
-        return each(lambda clip: fit_through(*clip, rig), clips)
+    def through(rig: Rig, clips: Sequence[Clip]) -> list[Segment]:
+        fits = each(lambda clip: fit_through(*clip, rig), clips)
+        return [_along(clip, rig, fit, np.eye(3)) for clip, fit in zip(clips, fits, strict=True)]
 
-    start, gain = rig, 0.0
     if not (last and last.parallax > STRONG_PARALLAX):
-        rig, segments = adjusted(each(lambda clip: turning(*clip, start), clips), rig)
-        gain = sum(x.noise for x in through(rig, clips[::3])) / sum(x.noise for x in segments[::3])
-    # On a first map the residuals are mostly the map's, and travel must do better still.
-    if gain < TRAVEL_GAIN - 0.15 * (last is None):
-        strong = gain < TRAVEL_GAIN / 2 or last is None
-        if strong and not (last and last.rigid):
-            # Under strong parallax a warped map fits best with a shrunken field of view.
-            sigmas = prior.sigmas.copy()
-            sigmas[0, FOCAL] = 0.002
-            prior = replace(prior, sigmas=sigmas)
-        rig = start if strong else rig
-        rig, segments = adjusted(through(rig, clips), rig)
-    steps, evidence = Steps.of(segments), total([evidence_of(x, rig) for x in segments])
-    moved, turned = (float(np.linalg.norm(x, axis=1).sum()) for x in (steps.moves, steps.turns))
-    angle = median(np.array([residual_deg(x, rig) for x in segments]))
-    error = Sensitivity(rig, [probes]).error_deg(prior.posterior(evidence))
-    residual = np.radians(angle) * np.exp(rig.parameters[0, FOCAL])
-    return FootageFit(
-        rig, float(residual), error, float(np.degrees(turned)), moved / (turned + 1e-9)
+        on_the_spot = _adjusted(each(lambda clip: turning(*clip, rig), clips), rig)
+        trials = through(on_the_spot.rig, clips[::3]), on_the_spot.segments[::3]
+        gain = sum(x.noise for x in trials[0]) / sum(x.noise for x in trials[1])
+        # On a first map the residuals are mostly the map's, and travel must do better still.
+        if gain > TRAVEL_GAIN - 0.15 * (last is None):
+            return on_the_spot
+        if last and gain > TRAVEL_GAIN / 2:
+            return _adjusted(through(on_the_spot.rig, clips), on_the_spot.rig)
+    # Under strong parallax a warped map fits best with a shrunken field of view.
+    return _adjusted(
+        through(rig, clips), rig, last is None or last.rig.models[0].cells < rig.models[0].cells
     )
+
+
+def usable(clips: Sequence[Clip]) -> list[Clip]:
+    """Those with enough tracks. There are none if the picture jumps: corners are then seen only
+    twice, and some travel would explain any such match."""
+    observations, landmarks = sum(len(x[1].rows) for x in clips), sum(len(x[1].ids) for x in clips)
+    return [x for x in clips if x[1].suffice(len(x[0])) and observations > 2.5 * landmarks]
+
+
+def refit_footage(
+    clips: Sequence[Clip], rig: Rig, last: FootageFit, turn: np.ndarray
+) -> FootageFit:
+    """Carry on from the `last` fit of the same keyframes. The (2, 2) `turn` takes the axes of
+    this canvas to those of that fit."""
+    axes, parameters = np.eye(3), rig.parameters.copy()
+    axes[:2, :2] = turn
+    parameters[0, READOUT : READOUT + 2] = last.rig.parameters[0, READOUT : READOUT + 2] @ turn
+    rig = replace(rig, parameters=parameters)
+    pairs = zip(clips, last.segments, strict=True)
+    return _adjusted([_along(clip, rig, old, axes) for clip, old in pairs], rig)
+
+
+def _along(clip: Clip, rig: Rig, old: Segment, axes: np.ndarray) -> Segment:
+    """All of a clip's landmarks, on the trajectory of `old`. Those that miss by most are no
+    outliers here: they show where the map is most warped."""
+    return along(*clip, rig, old.rotations @ axes, old.positions, old.noise, old.scale)
+
+
+def _adjusted(segments: list[Segment], rig: Rig, hold_focal: bool = False) -> FootageFit:
+    """The spline does all but the focal length's work, so the rest of the lens is held."""
+    if segments[0].travels:
+        # The valley of focal length against travel is long, and a plain lens walks it cheaply.
+        plain = Prior.single(rig.parameters[0]).for_canvas(0)
+        held = plain.gaussian.scaled(CORRELATED)
+        found, fits = adjust(segments, rig, held, plain.width, fitting.TOLERANCE)
+        if not hold_focal or (found.parameters - rig.parameters)[0, :CENTRE] @ AREA < 0:
+            rig, segments = found, [finished(fit, found) for fit in fits]
+    model, mean = rig.models[0], rig.parameters[0].copy()
+    information = np.diag(np.full(model.count, 1e12))
+    information[FOCAL, FOCAL], information[ASPECT, ASPECT] = FOCAL_SIGMA**-2, ASPECT_SIGMA**-2
+    information[:CENTRE, :CENTRE] += hold_focal * 1e8 * np.outer(AREA, AREA)
+    for axis in (READOUT, READOUT + 1):
+        information[axis, axis] = READOUT_SIGMA**-2
+    information[KNOTS:, KNOTS:] = _stiffness(model.cells, round(np.divide(*model.size), 1))
+    mean[READOUT:] = 0
+    prior = Gaussian(information, information @ mean).scaled(CORRELATED)
+    rig, fits = adjust(segments, rig, prior, model.count, TOLERANCE)
+    return FootageFit.of(rig, fits)
+
+
+@cache
+def _stiffness(cells: int, aspect: float) -> np.ndarray:
+    """The inverse covariance of the knots. They may not shift, turn or scale the picture as a
+    whole, which is the work of the poses and the focal length."""
+    knots = (pixel_grid((cells + 3, cells + 3)).reshape(-1, 2) - 1) / cells - 0.5
+    apart = cdist(knots, knots, "sqeuclidean")
+    covariance = sum(size**2 * np.exp(-apart / (2 * width**2)) for width, size in BENDS)
+    within = (np.abs(knots) < 0.51).all(1)
+    x, y = (knots * [aspect, 1]).T * within
+    modes = np.array([[within, 0 * x], [0 * x, within], [x, 0 * y], [0 * x, y], [-y, x]]).swapaxes(
+        1, 2
+    )
+    modes = modes.reshape(5, -1) / np.square(modes).sum((1, 2))[:, None]
+    return np.kron(np.linalg.inv(covariance), np.eye(2)) + 1e8 * modes.T @ modes

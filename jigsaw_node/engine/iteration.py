@@ -4,28 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bundle.camera_model import ALPHA, FOCAL, CameraModel
-from ..bundle.footage import STRONG_PARALLAX, FootageFit, fit_footage
+from ..bundle.camera_model import ALPHA, CENTRE, FOCAL, CameraModel
+from ..bundle.footage import AREA, STRONG_PARALLAX, FootageFit, fit_footage, refit_footage, usable
 from ..bundle.observations import cut, keyframes, observe
 from ..bundle.solver import Rig
-from ..bundle.uncertainty import deviation_deg
 from ..layout.history import Window
-from ..numerics.geometry import from_equidistant, pixel_grid, to_equidistant
+from ..numerics.geometry import pixel_grid, to_equidistant
 from ..numerics.threads import each, spans
 from ..numerics.tracks import Tracks
 from ..tracking.canvas import Canvas, look_up
 from ..tracking.compensation import predict
 from ..tracking.flow import image_frame
 from ..tracking.painter import Painter
-from ..tracking.placing import SplitHalves, agreed_shift
+from ..tracking.placing import agreed_shift, place, placing_frames
 from ..tracking.tracker import Tracker
 
 # Frames in a clip. Clips are tracked side by side.
 CLIP_FRAMES, MIN_CLIP_FRAMES = 160, 48
-# Corners that are followed on a canvas, and keyframes in a segment.
-CORNERS, KEYFRAMES = 100, 40
+# Keyframes in a segment.
+KEYFRAMES = 40
+# A prediction with this many times the usual squared error has followed the wrong motion.
+MISLED = 4.0
 # A signal has no settled place if two halves of the frames leave it this many pixels in doubt.
 UNSETTLED_PX = 2.0
+# Or if signals lie this many times as densely around it as further off, as two layers would.
+CROWDED = 1.6
+# Or if no corner that fitted came within this share of the canvas's side of it.
+UNSEEN = 0.1
 # Radians to the half-diagonal of a map that has no field of view yet: a camera 60 degrees wide.
 USUAL_INVERSE_FOCAL = 0.7
 
@@ -37,14 +42,18 @@ class Plan:
     Attributes:
         pixels: Of the canvas.
         cells: Of the lens's spline, along each side.
+        corners: How many are followed.
+        fine: Whether signals are placed one by one, or only moved along with those around them.
         bold: Whether signals may be far from their places.
-        fine: Whether they are placed one by one, or only moved along with those around them.
+        resumed: Whether the fit carries on from the last, which was of the same frames.
     """
 
     pixels: int
     cells: int
-    bold: bool
+    corners: int
     fine: bool
+    bold: bool
+    resumed: bool
 
 
 @dataclass(frozen=True)
@@ -53,14 +62,17 @@ class Iteration:
 
     Attributes:
         positions: (N, 2) equidistant projection of the rays, in radians.
-        change_deg: How far that is from the positions before.
+        changes: (N,) radians by which each signal moved along with those around it, beyond what
+            another ordinary lens would explain.
+        zoom: The share by which the field of view changed.
         leapt: The share of the signals that placing moved by more than a canvas pixel.
         scatter: The mean error of a signal's own placing, in radians.
         unsettled: (N,) the signals that it could not settle.
     """
 
     positions: np.ndarray
-    change_deg: float
+    changes: np.ndarray
+    zoom: float
     leapt: float
     scatter: float
     unsettled: np.ndarray
@@ -81,7 +93,6 @@ def iterate(
     stamps: np.ndarray,
     columns: np.ndarray,
     positions: np.ndarray,
-    halves: SplitHalves,
     plan: Plan,
     last: FootageFit | None,
 ) -> Iteration | None:
@@ -93,10 +104,8 @@ def iterate(
         np.exp(rig.parameters[0, FOCAL]) * model.radius
     )
     wary = last is None or last.parallax > STRONG_PARALLAX
-    tracks, places = _watch(
-        window, stamps, canvas, halves, plan.bold and not wary, inverse_focal, wary
-    )
-    if not places:
+    tracks, places = _watch(window, stamps, canvas, plan, inverse_focal, wary)
+    if places is None:
         return None
     shift, scatter = agreed_shift(canvas, places[0], places[1], plan.fine)
     leapt, drift = float((np.hypot(*shift.T) > 1).mean()), canvas.smooth(shift, 2.5)
@@ -105,57 +114,83 @@ def iterate(
         seen = np.isfinite(part.points[..., 0])
         part.points[seen, :2] += look_up(drift, part.points[seen, :2])
         moved = Tracks(part.stamps, part.ids, part.points)
-        for times in cut(part.stamps[keyframes(moved, model.radius, 2)], KEYFRAMES):
-            clips.append((times, observe([moved], [model], times, np.zeros(1))))
-    if not (clips := [clip for clip in clips if clip[1].suffice(len(clip[0]))]):
+        if last and plan.resumed:
+            runs = [x.times for x in last.segments if x.times[0] in part.stamps]
+        else:
+            runs = cut(part.stamps[keyframes(moved, model.radius, 2)], KEYFRAMES)
+        clips += [(times, observe([moved], [model], times, np.zeros(1))) for times in runs]
+    if not (kept := usable(clips)):
         return None
     points = canvas.points + shift
-    fit = fit_footage(clips, rig, model.normalised(points[:: max(len(points) // 200, 1)]), last)
+    if last and plan.resumed and len(kept) == len(clips):
+        fit = refit_footage(clips, rig, last, canvas.turn)
+    else:
+        fit = fit_footage(kept, rig, last)
 
     nodes = 4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2))
     rays = model.unproject(fit.rig.parameters[0], model.normalised(nodes.reshape(-1, 2)))
     found = look_up(to_equidistant(rays).reshape(nodes.shape), points / 4)
     lost = np.isnan(found[:, 0])
-    if lost.mean() > 0.1 or not np.isfinite(fit.error_deg):
+    if lost.mean() > 0.1:
         return None
-    some = np.s_[:: max(len(found) // 5000, 1)]
-    before, after = (
-        from_equidistant(x[some].astype(float)) for x in (positions @ canvas.turn, found)
-    )
     pixel = 1 / (np.exp(fit.rig.parameters[0, FOCAL]) * model.radius)
-    unsettled = (scatter > UNSETTLED_PX) | lost
+    zoom = float(abs((fit.rig.parameters - rig.parameters)[0, :CENTRE] @ AREA / 2))
+    # What lies around a fold is bent by it too.
+    folded = canvas.blur((canvas.crowding() > CROWDED)[:, None], 6)[:, 0] > 0.1
+    unsettled = (scatter > UNSETTLED_PX) | lost | folded
+    unsettled |= canvas.distances(model.pixels(fit.support)) > UNSEEN * np.sqrt(plan.pixels)
     return Iteration(
-        found, deviation_deg(before, after), leapt, float(scatter.mean() * pixel), unsettled, fit
+        found, _changes(canvas, found), zoom, leapt, float(scatter.mean() * pixel), unsettled, fit
     )
+
+
+def _changes(canvas: Canvas, found: np.ndarray) -> np.ndarray:
+    """How far the `found` positions are, a few pixels at a time, from a cubic of the canvas's."""
+    x, y = (canvas.points / [canvas.width, canvas.height] - 0.5).astype(np.float32).T
+    terms = np.column_stack([x**i * y**j for i in range(4) for j in range(4 - i)])
+    some = np.flatnonzero(np.isfinite(found[:, 0]))[:: max(len(found) // 5000, 1)]
+    cubic = terms @ np.linalg.lstsq(terms[some], found[some])[0]
+    return np.hypot(*canvas.blur(np.nan_to_num(found - cubic), 1.5).T)
 
 
 def _watch(
     window: Window,
     stamps: np.ndarray,
     canvas: Canvas,
-    halves: SplitHalves,
-    bold: bool,
+    plan: Plan,
     inverse_focal: float,
     wary: bool,
-) -> tuple[list[Tracks], list[np.ndarray]]:
+) -> tuple[list[Tracks], np.ndarray | None]:
     """Each clip's tracks, and the places that each half of the frames gives the signals."""
     count = max(round(len(window) / CLIP_FRAMES), min(4, len(window) // MIN_CLIP_FRAMES), 1)
-    predicted = np.empty((len(halves.frames), *canvas.inside.shape), np.uint8)
-    painter, made = (
-        Painter(canvas, window.history.brightness, window.slots),
-        np.zeros(len(predicted), bool),
-    )
+    ring, chosen = window.history.brightness, placing_frames(len(window))
+    predicted = np.empty((len(chosen), *canvas.inside.shape), np.uint8)
+    painter = Painter(canvas, ring, window.slots)
+    errors = np.full(len(predicted), np.inf)
 
     def follow(span: tuple[int, int]) -> Tracks:
-        frames, tracker = painter.draw(window.slots[slice(*span)]), Tracker(canvas.inside, CORNERS)
+        frames, tracker = (
+            painter.draw(window.slots[slice(*span)]),
+            Tracker(canvas.inside, plan.corners),
+        )
         tracks = Tracks.of(
             [(t, *tracker.track(x)) for t, x in zip(stamps[slice(*span)], frames, strict=True)]
         )
-        own = slice(*np.searchsorted(halves.frames, span))
-        if len(wanted := halves.frames[own] - span[0]):
-            made[own] = predict(
-                frames, canvas.inside, tracks, inverse_focal, wary, bold, wanted, predicted[own]
+        own = slice(*np.searchsorted(chosen, span))
+        if len(wanted := chosen[own] - span[0]):
+            errors[own] = predict(
+                frames,
+                canvas.inside,
+                tracks,
+                inverse_focal,
+                wary,
+                plan.bold,
+                wanted,
+                predicted[own],
             )
         return tracks
 
-    return each(follow, spans(len(window), count)), halves.place(canvas, predicted, made, bold)
+    tracks, made = each(follow, spans(len(window), count)), np.isfinite(errors)
+    if made.any():
+        made = errors <= MISLED * np.median(errors[made])
+    return tracks, place(canvas, ring, window.slots[chosen], predicted, made, plan.bold)

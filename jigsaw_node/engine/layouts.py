@@ -15,7 +15,7 @@ from .refinement import Refinement, refine
 TRACKABLE, TRACKABLE_FRAMES, EARNEST_FRAMES = 0.6, 200, 768
 # With this share of its signals wrong, a map is not to be used.
 SPOILT = 0.02
-# With this many times the frames, dyads and the layouts that rest on them are worth finding anew.
+# With this many times the frames, dyads are worth finding anew.
 GROWN = 1.5
 # Soundness varies by this much from one look to the next, and noisy dyads may mark a true map
 # down by this much.
@@ -24,16 +24,16 @@ WAVERING, NOISY = 0.03, 0.1
 
 @dataclass(frozen=True)
 class Layout:
-    """Attributes:
-    frames: How many there were when it was laid out.
-    score: Its soundness when it was last judged.
-    sound: Whether its neighbours are right.
-    given: Whether its shape came from the user, or from the rays of an earlier run.
-    refinement: What motion last made of it.
+    """An embedding, and what is known about it.
+
+    Attributes:
+        score: Its soundness when it was last judged.
+        sound: Whether its neighbours are right.
+        given: Whether its shape came from the user, or from the rays of an earlier run.
+        refinement: What motion last made of it.
     """
 
     embedding: Embedding
-    frames: int
     score: float = 0.0
     sound: bool = False
     given: bool = False
@@ -42,9 +42,11 @@ class Layout:
     @property
     def pinned(self) -> bool:
         """Whether its shape is better than correlations could make it."""
-        return self.given or (
-            self.sound and self.refinement is not None and self.refinement.fit.rigid
-        )
+        return self.given or (self.sound and self.rigid)
+
+    @property
+    def rigid(self) -> bool:
+        return self.refinement is not None and self.refinement.fit.rigid
 
     @property
     def flaws(self) -> float:
@@ -75,24 +77,19 @@ class LayoutSearch:
         `growing` says that the window holds more than it did, and `stale` that the dyads have not
         kept up with it.
         """
-        promising = self._large and old is not None and old.refinement and old.refinement.fit.rigid
-        if old and (old.sound or old.pinned or promising):
+        if old and (old.sound or old.pinned or (self._large and old.rigid)):
             old = self._reviewed(old, window, growing, stale)
-            blurred = old and old.refinement and old.refinement.blurred
-            if old and not (blurred and len(window) > GROWN * old.frames):
-                if old.sound and self._dense and not (growing or old.pinned):
-                    if self._judge(window, old.embedding) <= SOUND:
-                        return old
-                    old.embedding.descend()
-                    return self._refined(old, window, stamps, final)
-                # Where motion did not pin the shape, a fresh layout is the cheaper hope.
-                if old.pinned or self._large or (old.sound and old.refinement is None):
-                    old = self._refined(old, window, stamps, final)
-                    if old.pinned and old.sound and old.flaws < 1:
-                        return old
-                    return self._challenged(old, window, stamps, final, refined=True)
-            elif old:
-                old = replace(old, frames=len(window))
+            if old and old.sound and self._dense and not (growing or old.pinned):
+                if self._judge(window, old.embedding) <= SOUND:
+                    return old
+                old.embedding.descend()
+                return self._refined(old, window, stamps, final)
+            # Where motion did not pin the shape, a fresh layout is the cheaper hope.
+            if old and (old.pinned or self._large):
+                old = self._refined(old, window, stamps, final)
+                if old.pinned and old.sound and old.flaws < 1:
+                    return old
+                return self._challenged(old, window, stamps, final, refined=True)
         return self._challenged(old, window, stamps, final, refined=False)
 
     def _reviewed(self, old: Layout, window: Window, growing: bool, stale: bool) -> Layout | None:
@@ -144,7 +141,7 @@ class LayoutSearch:
         score = self._judge(window, embedding)
         if window.history.signals > ANCHORS:
             self._scout.report(score)
-        return Layout(embedding, len(window), score, sound=score > SOUND)
+        return Layout(embedding, score, sound=score > SOUND)
 
     def _refined(self, old: Layout, window: Window, stamps: np.ndarray, final: bool) -> Layout:
         """Motion's map is kept unless the dyads, which it was not fitted to, like it much less."""
@@ -164,7 +161,7 @@ class LayoutSearch:
             old.sound and not (sound or old.pinned)
         ):
             return old
-        return Layout(found.embedding, old.frames, score, old.sound or sound, False, found)
+        return Layout(found.embedding, score, old.sound or sound, False, found)
 
     def _judge(self, window: Window, embedding: Embedding, lenient: bool = False) -> float:
         """Soundness, marked down for a map that holds only a part of the sensor. A lens's image

@@ -10,7 +10,6 @@ from ..layout.dyads import STRONGEST
 from ..layout.embedding import Embedding
 from ..layout.history import Window
 from ..layout.quality import cracks
-from ..tracking.placing import SplitHalves
 from .iteration import Plan, iterate
 
 log = logging.getLogger(__name__)
@@ -18,19 +17,23 @@ log = logging.getLogger(__name__)
 # Motion is fitted to at most this many of the latest frames.
 MAX_FRAMES = 1024
 COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS = 12_000, 30_000, 130_000
-MAX_ITERATIONS = 6
-# Shares of the signals that an iteration moves by more than a canvas pixel. From the first, some
-# may still be far from their places. Under the second it has done the work, and under the third a
-# later solve can be left to finish it.
-ROUGH_SHARE, CALM_SHARE, PASSING_SHARE = 0.01, 0.04, 0.1
-# More unsettled signals than this are too many to grow anew, or to call the map calibrated. They
+MAX_ITERATIONS = 8
+# The spline's cells along a side grow by the first number at each level, up to the second. Under
+# strong parallax placing mends less, so the spline gets the third, and twice the corners.
+CELLS, TURNING_CELLS, TRAVELLING_CELLS, CORNERS = 4, 8, 12, 100
+# While this share of the signals moves by more than a canvas pixel, some may be far from home.
+ROUGH_SHARE = 0.01
+# A field of view that still changes by more than this share has not been found.
+STEADY_ZOOM = 0.01
+# A signal that has just moved by this many times the scatter may have as far again to go.
+ADRIFT = 5.0
+# More unsure signals than this are too many to call the map calibrated. They
 # come of a large fold, or of a part of the view that has seen too little.
-TORN_SHARE = 0.03
+TORN_SHARE = 0.02
+# Up to this share can be grown anew from the rest.
+REGROWN_SHARE = 0.15
 # Motion closes a crack only slowly. One that takes up this share of the map bends all its rays.
 CRACKED_SHARE = 0.008
-# Strong parallax misleads both halves of the frames alike. If they also differ by more than this
-# many pixels, the dyads are the better guide to each signal's place among its neighbours.
-BLURRED_PX = 0.3
 # Where the halves agree to within this many spacings, over nine in ten neighbours have proved true.
 PRECISE = 0.6
 
@@ -42,11 +45,12 @@ class Refinement:
     Attributes:
         embedding: With its positions in radians.
         scatter_deg: The mean error of a signal's own place. It does not cover the `unsure`.
-        change_deg, leapt: As in `Iteration`.
-        blurred: Whether motion is a poorer guide to the finest detail than the dyads.
+        change_deg: The mean of the `changes` of its `Iteration`.
+        leapt: As in `Iteration`.
+        converged: Whether it moved the map by less than the noise of placing.
         precise: Whether it shows by itself that each signal lies among its true neighbours.
-        unsettled: The share of the signals that it could not settle.
-        cracked: The share of the map that cracks take up among the others.
+        cracked: The share of the map that cracks take up.
+        unsure: The signals that it could not settle, or that are still on their way.
     """
 
     embedding: Embedding
@@ -54,45 +58,46 @@ class Refinement:
     scatter_deg: float
     change_deg: float
     leapt: float
-    blurred: bool
+    converged: bool
     precise: bool
-    unsettled: float
     cracked: float
     unsure: np.ndarray
 
     @property
     def flaws(self) -> float:
         """From 1 up, the map is torn."""
-        return max(self.unsettled / TORN_SHARE, self.cracked / CRACKED_SHARE)
+        share = len(self.unsure) / len(self.embedding.signals)
+        return max(share / TORN_SHARE, self.cracked / CRACKED_SHARE)
 
     @property
     def is_whole(self) -> bool:
         """Whether pictures drawn through it are as good as an ordinary camera's."""
-        return (
-            self.flaws < 1 and not self.blurred and self.fit.telling and self.leapt < PASSING_SHARE
-        )
+        return self.converged and self.flaws < 1 and self.fit.telling
 
 
 def refine(
     window: Window, stamps: np.ndarray, embedding: Embedding, last: Refinement | None, eager: bool
 ) -> Refinement | None:
     """A copy of the embedding, moved towards the true directions. None if that cannot even
-    begin. Unless `eager` it stops sooner. `stamps` are those of the window's frames."""
+    begin. Unless `eager` it gives up sooner. `stamps` are those of the window's frames."""
     window, stamps = window.part(slice(-MAX_FRAMES, None)), stamps[-MAX_FRAMES:]
     first, found = 0 if last is None else 1 + last.fit.rigid, None
-    halves = SplitHalves(window.history.brightness, window.slots, embedding.signals)
     for level in range(first, first + MAX_ITERATIONS):
-        done = _iterated(window, stamps, embedding, halves, level, last)
-        if done is None:
+        plan = _plan(level, int(embedding.placed.sum()), last, again=found is not None)
+        if (done := _iterated(window, stamps, embedding, plan, last)) is None:
             break
         log.debug(
-            "%d: residual %.4f, error %.2f, parallax %.2f, changed %.2f, leapt %.2f, flaws %.2f",
-            *(level, done.fit.residual, done.fit.error_deg, done.fit.parallax),
-            *(done.change_deg, done.leapt, done.flaws),
+            "%d: residual %.4f, parallax %.2f, changed %.3f, scatter %.3f, flaws %.2f",
+            *(level, done.fit.residual, done.fit.parallax),
+            *(done.change_deg, done.scatter_deg, done.flaws),
         )
-        stalled = found is not None and done.unsettled > 0.75 * found.unsettled
+        stalled = found is not None and done.flaws > 0.75 * found.flaws
         found, last, embedding = done, done, done.embedding
-        if level >= 2 and _is_enough(done, stalled, eager, level - first):
+        if level < 2:
+            continue
+        if done.converged and (stalled or done.flaws < (0.1 if eager else 1)):
+            break
+        if not done.fit.rigid and (level > first + 3 or not eager):
             break
     return found
 
@@ -102,69 +107,63 @@ def canvas_pixels(signals: int) -> int:
     return min(max(signals, min(2 * signals, 40_000), COARSE_PIXELS), FINE_PIXELS)
 
 
-def _is_enough(done: Refinement, stalled: bool, eager: bool, earlier: int) -> bool:
-    """Whether to stop after a fine iteration, which came after `earlier` ones. Where the
-    unsettled signals have `stalled`, no iteration will settle them."""
-    if done.blurred:  # Its error is too large to tell when the detail has settled.
-        return earlier >= 2
-    calm = done.leapt < CALM_SHARE and (stalled or done.unsettled < CALM_SHARE / 8)
-    if calm and done.change_deg < 2 * np.hypot(done.scatter_deg, done.fit.error_deg):
-        return True
-    hopeless = not done.fit.rigid or (done.flaws >= 1 and earlier > 3)
-    passable = done.leapt < PASSING_SHARE and done.flaws < 1
-    return not eager and (passable or (hopeless and earlier >= 2))
+def _plan(level: int, signals: int, last: Refinement | None, again: bool) -> Plan:
+    """`again` says that the `last` iteration was on the same frames."""
+    pixels = min((COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS)[min(level, 2)], canvas_pixels(signals))
+    if last is None:
+        return Plan(pixels, CELLS, CORNERS, fine=False, bold=False, resumed=False)
+    travels = last.fit.parallax > STRONG_PARALLAX
+    return Plan(
+        pixels,
+        min(CELLS * (level + 1), TRAVELLING_CELLS if travels else TURNING_CELLS),
+        CORNERS * (1 + travels),
+        fine=not travels or last.fit.rig.models[0].cells == TRAVELLING_CELLS,
+        bold=not travels and (last.leapt > ROUGH_SHARE or last.flaws > 0.1),
+        # Trajectories that were fitted through a warped map may lie in false minima.
+        resumed=again and last.change_deg < 3 * last.scatter_deg and level > 2 + travels,
+    )
 
 
 def _iterated(
     window: Window,
     stamps: np.ndarray,
     embedding: Embedding,
-    halves: SplitHalves,
-    level: int,
+    plan: Plan,
     last: Refinement | None,
 ) -> Refinement | None:
     placed = np.flatnonzero(embedding.placed)
-    pixels = min(
-        (COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS)[min(level, 2)], canvas_pixels(len(placed))
-    )
-    bold = last is None or last.leapt > ROUGH_SHARE or last.unsettled > ROUGH_SHARE / 5
-    travels = last is not None and last.fit.parallax > 0
-    # Parallax and a supple lens can mimic each other, so one that travels gets fewer cells.
-    plan = Plan(
-        pixels, min(4 + 2 * level, 5 if travels else 8), bold, bool(last and not last.blurred)
-    )
     before = embedding.signals[placed], embedding.positions[placed]
-    done = iterate(window, stamps, *before, halves, plan, last.fit if last else None)
+    done = iterate(window, stamps, *before, plan, last.fit if last else None)
     if done is None:
         return None
     moved = replace(embedding, positions=embedding.positions.copy())
     moved.positions[placed] = done.positions
     spacing = moved.spacing()
-    pixel = spacing * np.sqrt(max(len(placed) / pixels, 1))
-    blurred = done.fit.parallax > STRONG_PARALLAX and done.scatter > BLURRED_PX * pixel
     # A flap that was folded when the layout was first made never settles. It grows anew from the
     # rim of what has.
-    unsettled = moved.spread(placed[done.unsettled & (level > 0 and not blurred)])
+    unsettled = moved.spread(placed[done.unsettled & (last is not None)])
     settled = moved.positions.copy()
     settled[unsettled] = np.nan
-    cracked = 0.0 if blurred else cracks(settled, moved.dyads.partner[:, :STRONGEST], spacing)
-    if level >= 2 and plan.fine and len(unsettled) < TORN_SHARE * len(placed):
-        moved.positions = settled
+    cracked = cracks(settled, moved.dyads.partner[:, :STRONGEST], spacing)
+    if last and last.fit.rigid and len(unsettled) < REGROWN_SHARE * len(placed):
+        moved.regrow(unsettled, spacing)
     mended = moved.mend(spacing)[1]
-    if level and not plan.fine:
+    if last and not plan.fine:
+        # A layout may have slipped along the way that the picture moves, which motion hardly shows.
         moved.descend(smoothing=20, hold=True)
+    adrift = moved.spread(placed[done.changes > ADRIFT * done.scatter])
+    # Under strong parallax each iteration takes only a small part of the way that is left.
+    travels = done.fit.parallax > STRONG_PARALLAX
+    converged = bool(done.changes.mean() * (1 + travels) < done.scatter)
+    converged &= not (travels and done.zoom > STEADY_ZOOM)
     return Refinement(
         moved,
         done.fit,
         float(np.degrees(done.scatter)),
-        done.change_deg,
+        float(np.degrees(done.changes.mean())),
         done.leapt,
-        blurred,
-        precise=done.fit.telling
-        and done.fit.parallax < STRONG_PARALLAX
-        and done.scatter < PRECISE * spacing
-        and done.leapt < PASSING_SHARE,
-        unsettled=len(unsettled) / len(placed),
+        converged,
+        precise=converged and done.fit.telling and done.scatter < PRECISE * spacing and not travels,
         cracked=cracked,
-        unsure=np.concatenate([mended, moved.signals[unsettled]]),
+        unsure=np.union1d(mended, moved.signals[np.union1d(unsettled, adrift)]),
     )

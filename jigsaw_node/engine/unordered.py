@@ -29,7 +29,7 @@ MAX_REST = 16_384
 # So few suspects are not worth the history of the rest: they wait until it has moved on.
 FEW = 0.002
 # Corners that are followed on the finished canvas, and the cells of its spline.
-CORNERS, CELLS = 200, 5
+CORNERS, CELLS = 200, 3
 
 
 class UnorderedSensor:
@@ -87,12 +87,7 @@ class UnorderedSensor:
             self._check_wiring(window)
             window = self._history.window(self.since, count)
         # A last solve adds little to a camera that is tracked, unless it has much more to go on.
-        rested = (
-            self.tracked
-            and self._eager
-            and not len(self._moved)
-            and count - self._solved < len(window) / 2
-        )
+        rested = self.tracked and not len(self._moved) and count - self._solved < len(window) / 3
         if count >= self._next_solve or (
             final and (count > self._solved or not self._eager) and not rested
         ):
@@ -137,7 +132,9 @@ class UnorderedSensor:
             self._layout, embedding=replace(embedding, positions=positions), sound=sound
         )
         self._moved = np.union1d(self._moved, signals)
-        if self.tracked:
+        if not sound:
+            self.tracked = None
+        elif self.tracked:
             points = self.tracked.points.copy()
             points[signals] = np.nan
             self.tracked.points = points
@@ -156,7 +153,7 @@ class UnorderedSensor:
             # A map that only correlations made is no better than the next that they make.
             given = start.cause is not Cause.RESUMED or start.progress == 1
             old, self._start = (
-                Layout(embedding, len(window), 0, start.state != "learning", given),
+                Layout(embedding, 0, start.state != "learning", given),
                 None,
             )
         stamps, growing = self._stamps[window.slots], seen < 2 * length
@@ -178,8 +175,8 @@ class UnorderedSensor:
             self._moved = self._moved[
                 ~np.isfinite(layout.embedding.by_signal(layout.embedding.positions)[self._moved, 0])
             ]
-            if self.tracked and seen >= EARNEST_FRAMES:
-                rest = MAX_REST
+            if self.tracked:
+                rest = MAX_REST if seen >= EARNEST_FRAMES else max(EARNEST_FRAMES - seen, rest)
             elif not growing:
                 rest = max(rest, length)
         self._next_solve = count + rest
@@ -200,9 +197,7 @@ class UnorderedSensor:
             Tracker(canvas.inside, CORNERS), rig.models[0], points, prior, self._in_rig
         )
         tracked.drawn = True
-        tracked.scatter_deg = (
-            float(np.hypot(found.scatter_deg, found.change_deg / 4)) if found else 0.0
-        )
+        tracked.scatter_deg = float(np.hypot(found.scatter_deg, found.change_deg)) if found else 0.0
         tracked.afresh = (
             self.tracked is not None and self._solved - window.numbers[0] > len(window) / 4
         )

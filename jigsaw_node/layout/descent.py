@@ -1,6 +1,8 @@
 """Process 2: gradient-descent MDS (equation 5)."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from ..numerics.kernels import kernel
 from ..numerics.threads import over_rows
@@ -9,6 +11,8 @@ from ..numerics.threads import over_rows
 MOMENTUM = 0.6
 # Locators moved at once: their sums stay in the first-level cache.
 BLOCK = 1024
+# Rounds of majorisation in which a patch opens out.
+PATCH_ROUNDS = 40
 
 
 def descend(
@@ -32,6 +36,34 @@ def descend(
         over_rows(_step, len(partner), now, *dyads, np.float32(momentum), other)
         now, other = other, now
     return now.T.copy()
+
+
+def patched(
+    positions: np.ndarray, who: np.ndarray, partner: np.ndarray, a: np.ndarray, kept: np.ndarray
+) -> np.ndarray:
+    """New positions for `who`, by their `kept` dyads, while all others stay.
+
+    They first span their gap like a soap film, which has no folds. At the map's rim that is far
+    too small, so it then opens out by stress majorisation, to the scale of the locators around.
+    """
+    rows, ranks = np.nonzero(kept[who])
+    one, other, lengths_wanted = who[rows], partner[who[rows], ranks], a[who[rows], ranks]
+    around = np.setdiff1d(other, who)
+    stays = kept[around] & ~np.isin(partner[around], who)
+    if not stays.any():
+        return positions[who]
+    spans = np.linalg.norm(positions[partner[around]] - positions[around, None], axis=2)
+    wanted = lengths_wanted * np.median((spans / a[around])[stays])
+    weight, x = lengths_wanted.astype(float) ** -2, positions.astype(float)
+    sums = sparse.csr_array((weight, (rows, np.arange(len(rows)))), (len(who), len(rows)))
+    links = sparse.csc_array((weight, (rows, other)), (len(who), len(positions)))[:, who]
+    # A slight drag holds a group that has no dyad to the rest.
+    solver = splu((sparse.diags_array(sums.sum(1) + 1e-4 * weight.mean()) - links).tocsc())
+    for turn in range(PATCH_ROUNDS):
+        apart = x[other] - x[one]
+        slack = wanted / (np.linalg.norm(apart, axis=1) + 1e-30) if turn else 0 * wanted
+        x[who] += solver.solve(sums @ (apart * (1 - slack[:, None])))
+    return x[who]
 
 
 def lengths(positions: np.ndarray, partner: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from ..numerics.rows import Samples
 from . import selection
-from .descent import descend, lengths
+from .descent import descend, lengths, patched
 from .distances import distances
 from .dyads import STRONGEST, Dyads, correlate
 from .history import DENSE_SIGNALS, Window
@@ -158,6 +158,19 @@ class Embedding:
         if len(who):
             chosen |= _share(chosen.take(self.dyads.partner[:, : 2 * STRONGEST])) > AMONG
         return np.flatnonzero(chosen & self.placed)
+
+    def regrow(self, who: np.ndarray, spacing: float) -> None:
+        """Lay out locators `who` anew from the rim of the rest. So are those at the ends of
+        contradicted dyads, which lie across the gaps that `who` belong in."""
+        who = np.union1d(who, self.spread(np.flatnonzero(self._contradicted(spacing).any(1))))
+        self.positions[who] = np.nan
+        self.attach(spacing)
+        if len(who := who[self.placed[who]]):
+            used = np.s_[:, : 8 * self.positions.shape[1]]
+            a, back = (rows[used] for rows in distances(self.dyads, self.positions.shape[1]))
+            partner = self.dyads.partner[used]
+            kept = self.placed[partner] & (back < self.dyads.r.shape[1])
+            self.positions[who] = patched(self.positions, who, partner, a, kept)
 
     def drop_silent(self) -> None:
         """Take away the positions of signals that are only noise beside their partners."""

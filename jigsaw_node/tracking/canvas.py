@@ -51,6 +51,23 @@ class Canvas:
         """(N, k) values, each averaged over the signals within about `sigma` pixels."""
         return self.smooth(values, sigma).reshape(len(self.count), -1).take(self.cell, 0)
 
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """(N,) pixels from each signal to the nearest of (n, 2) `points`."""
+        free = np.ones_like(self.inside)
+        x, y = np.rint(points).astype(int).clip(0, [self.width - 1, self.height - 1]).T
+        free[y, x] = 0
+        return cv2.distanceTransform(free, cv2.DIST_L2, 3).ravel()[self.cell]
+
+    def crowding(self) -> np.ndarray:
+        """(N,) how many times as densely the signals lie around each as in its part of the view."""
+        count = self.count.reshape(self.inside.shape).astype(np.float32)
+        near = cv2.GaussianBlur(
+            count, (0, 0), 2 * np.sqrt(max(1, 1 / count[self.inside > 0].mean()))
+        )
+        side = (int(np.sqrt(count.size) / 5) | 1,) * 2
+        usual = cv2.blur(count, side) / (cv2.blur(self.inside.astype(np.float32), side) + 1e-9)
+        return near.ravel()[self.cell] / usual.ravel()[self.cell]
+
 
 def look_up(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Bilinear float32 values of a (height, width, k) image at (n, 2) points (x, y)."""

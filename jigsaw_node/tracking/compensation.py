@@ -31,7 +31,7 @@ def predict(
     predicted: np.ndarray,
 ) -> np.ndarray:
     """Write to `predicted` the `wanted` frames of a clip, as earlier and later ones predict them.
-    Returns whether each could be.
+    Returns the mean squared error of each, infinite for one that could not be predicted.
 
     Where no other frame reaches, a frame stands for itself. That holds a signal where it is, so
     a `bold` prediction blurs it. A `wary` one stays near the frame everywhere.
@@ -40,7 +40,7 @@ def predict(
     lengths = np.hypot(*tracks.steps.transpose(2, 0, 1))
     steps = np.append(np.inf, median_where(lengths, np.isfinite(lengths)))
     steps[np.isinf(steps)] = np.nan
-    reaches = np.resize(REACHES[: 1 if wary else None], len(wanted))
+    reaches = np.resize(REACHES, len(wanted))
     reaches *= radius * min(1, WIDE_INVERSE_FOCAL / inverse_focal)
     asked = zip(wanted.tolist(), reaches, strict=True)
     others = np.array(
@@ -61,7 +61,11 @@ def predict(
         image[:] = cv2.blur(frames[t], (9, 9)) if bold else frames[t]
     flows = flows.reshape(-1, 2, *flows.shape[1:]).astype(np.float32)
     _blend(frames, inside, wanted, others, flows, WARY_SURPRISE if wary else 255.0, predicted)
-    return usable[::2] | usable[1::2]
+    errors = [
+        cv2.norm(frames[t], image, cv2.NORM_L2SQR, inside)
+        for t, image in zip(wanted, predicted, strict=True)
+    ]
+    return np.where(usable[::2] | usable[1::2], np.divide(errors, inside.sum()), np.inf)
 
 
 def _far_enough(steps: np.ndarray, t: int, direction: int, reach: float) -> int:

@@ -13,7 +13,7 @@ from .interpolation import taps
 # Fixed gains that differ by more than this between neighbours would hold the tracker still.
 ROUGH_GAIN = 0.04
 # Frames from which the gains are told.
-LEVEL_FRAMES = 96
+LEVEL_FRAMES = 192
 # Frames drawn at once: enough to vectorise over, few enough to stay in the cache.
 BATCH = 32
 
@@ -62,11 +62,18 @@ def _levels(
     slots, columns = slots[:: max(len(slots) // LEVEL_FRAMES, 1)], canvas.columns
     sample = ring[np.ix_(slots, columns[:: max(len(columns) // 1000, 1)])]
     low, high = np.percentile(sample[np.isfinite(sample)], [0.05, 99.95]).tolist()
-    every_mean, variance = _moments(ring, slots, low)
-    mean, unit = every_mean[columns] - low, high - low + 1e-30
-    spread = np.log(variance[columns] / unit**2 + 1e-5) / 2
-    usual_spread, usual_mean = canvas.blur(np.column_stack([spread, mean]), 4).T
-    if 1.48 * np.median(np.abs(usual_spread - spread)[::7]) < ROUGH_GAIN:
+    moments = [_moments(ring, half, low) for half in np.array_split(slots, 2)]
+    means, variances = np.swapaxes(moments, 0, 1)
+    every_mean, unit = means.mean(0), high - low + 1e-30
+    mean, variances = every_mean[columns] - low, variances[:, columns] / unit**2 + 1e-5
+    spread = np.log(variances.mean(0) + means[:, columns].var(0) / unit**2) / 2
+    chance = np.log(variances[0] / variances[1]) / 4
+    usual_spread, usual_mean, usual_chance = canvas.blur(np.c_[spread, mean, chance], 4).T
+    # What each signal happened to see makes them differ too, but not alike in both halves.
+    rough, by_chance = (
+        1.48 * np.median(np.abs(x[::7])) for x in (usual_spread - spread, usual_chance - chance)
+    )
+    if rough < np.hypot(ROUGH_GAIN, 1.5 * by_chance):
         usual_spread, usual_mean = spread, mean
     gain = np.exp(usual_spread - spread) * (255 / unit)
     return every_mean, gain, usual_mean * (255 / unit) - gain * (mean + low)

@@ -19,40 +19,37 @@ BOLD_STRIDE, MAX_STEPS = 4, 5
 SCALES = (1.5, 5.0)
 
 
-class SplitHalves:
-    """The frames on which `signals` are placed, round after round, in two halves. Each half gets
-    runs of frames, so that they see different things.
+def placing_frames(count: int) -> np.ndarray:
+    """Those of `count` frames on which signals are placed."""
+    return np.linspace(0, count - 1, min(count, MAX_FRAMES)).astype(int)
 
-    Attributes:
-        frames: Ascending indices into `slots`, the rows of `ring` that may be used.
-    """
 
-    def __init__(self, ring: np.ndarray, slots: np.ndarray, signals: np.ndarray) -> None:
-        count = min(len(slots), MAX_FRAMES)
-        self.frames = np.linspace(0, len(slots) - 1, count).astype(int)
-        half = np.arange(count) * 8 // max(count, 1) % 2
-        self._halves = [np.flatnonzero(half == k) for k in (0, 1)]
-        self._rows = [gather_plain(ring, slots[self.frames[x]], signals).rows for x in self._halves]
-        self._row = np.empty(ring.shape[1], np.int64)
-        self._row[signals] = np.arange(len(signals))
-
-    def place(
-        self, canvas: Canvas, predicted: np.ndarray, made: np.ndarray, bold: bool
-    ) -> list[np.ndarray]:
-        """Where on the canvas each half puts its signals, by those of the `predicted` images that
-        were `made`. Empty if they are too few."""
-        if min(made[half].sum() for half in self._halves) < MIN_FRAMES:
-            return []
-        outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_C, 3)
-        worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)
-        images, who = predicted.reshape(len(made), -1), self._row[canvas.columns]
-        places, stride = [], BOLD_STRIDE if bold else 1
-        for half, rows in zip(self._halves, self._rows, strict=True):
-            pixels = gather_plain(images, half, np.arange(worth.size), made[half])
-            scale, points = pixels.scale.reshape(worth.shape) * worth, canvas.points.copy()
-            over_rows(_climb, len(who), rows, who, pixels.rows, scale, stride, points)
-            places.append(points)
-        return places
+def place(
+    canvas: Canvas,
+    ring: np.ndarray,
+    slots: np.ndarray,
+    predicted: np.ndarray,
+    made: np.ndarray,
+    bold: bool,
+) -> np.ndarray | None:
+    """(2, N, 2) where on the canvas each half of the frames puts its signals. The frames are
+    `ring[slots]`. Those count whose `predicted` images were `made`; None if they are too few."""
+    frames = np.flatnonzero(made)
+    if len(frames) < 2 * MIN_FRAMES:
+        return None
+    outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_C, 3)
+    worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)
+    images, stride = predicted.reshape(len(made), -1), BOLD_STRIDE if bold else 1
+    places = np.array([canvas.points] * 2)
+    # Each half gets runs of frames, so that they see different things.
+    halves = np.arange(len(frames)) * 8 // len(frames) % 2
+    for half, found in enumerate(places):
+        own = frames[halves == half]
+        signals = gather_plain(ring, slots[own], canvas.columns)
+        pixels = gather_plain(images, own, np.arange(worth.size))
+        scale = pixels.scale.reshape(worth.shape) * worth
+        over_rows(_climb, len(found), signals.rows, pixels.rows, scale, stride, found)
+    return places
 
 
 @kernel
@@ -60,15 +57,13 @@ def _climb(
     start: int,
     stop: int,
     signals: np.ndarray,
-    who: np.ndarray,
     pixels: np.ndarray,
     scale: np.ndarray,
     first_stride: int,
     points: np.ndarray,
 ) -> None:
     """Move each of the float32 `points` to the nearest peak of its signal's correlation with the
-    pixels. Both have int8 rows, point i has row who[i], and
-    `scale` is the pixels' own, as an image."""
+    pixels. Both have int8 rows, and `scale` is the pixels' own, as an image."""
     height, width = scale.shape
     around, r = np.empty(9, np.uint32), np.empty(9, np.float32)
     for i in range(start, stop):
@@ -78,7 +73,7 @@ def _climb(
             for _ in range(MAX_STEPS + 1):
                 x = min(max(x + stride * (best % 3 - 1), 1), width - 2)
                 y = min(max(y + stride * (best // 3 - 1), 1), height - 2)
-                best = _look_around(signals, who[i], pixels, scale, (x, y), stride, around, r)
+                best = _look_around(signals, i, pixels, scale, (x, y), stride, around, r)
                 if best == 4:
                     break
             stride //= 2

@@ -162,4 +162,4 @@ def test_the_true_order_can_be_kept_from_the_engine(options):
     assert feed(Calibrator(), frames).report().state == "mapped"
     blind = feed(Calibrator(**options), frames)
     assert (blind.report().state, blind.report().cameras[0].ordered) == ("learning", False)
-    assert neighbours_percent(blind.pixel_map().positions, tiny_film().positions) < 5
+    assert not blind.pixel_map().valid.any()

@@ -11,7 +11,7 @@ from jigsaw_node.numerics.geometry import pixel_grid
 from jigsaw_node.tracking.canvas import Canvas, look_up
 from jigsaw_node.tracking.interpolation import taps
 from jigsaw_node.tracking.painter import Painter
-from jigsaw_node.tracking.placing import SplitHalves
+from jigsaw_node.tracking.placing import place
 
 
 def remembered(frames, **options):
@@ -62,9 +62,7 @@ def test_a_signal_climbs_to_where_its_values_were_seen():
     canvas.points += rng.uniform(-2.5, 2.5, truth.shape).astype(np.float32)
     made = np.arange(128) % 5 > 0
     images[~made] = rng.integers(256, size=images[~made].shape)
-    halves = SplitHalves(window.history.brightness, window.slots, rng.permutation(columns))
-    one, other = halves.place(canvas, images, made, bold=True)
-    for places in (one, other):
+    for places in place(canvas, window.history.brightness, window.slots, images, made, bold=True):
         assert np.median(np.hypot(*(places - truth).T)) < 0.1
 
 
