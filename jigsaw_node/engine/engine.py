@@ -102,6 +102,7 @@ class Engine:
         )
         self.frames = resume.frames if resume else 0
         self._moved_at, self._moves, self._tried_at = self.frames - AWAKE, 0, 0
+        self._ordered: list[bool | None] = []
         self._fused: list[np.ndarray] | None = None
         self._rng = np.random.default_rng(options.seed)
         self._assembled: tuple[list[object], SignalMap] | None = None
@@ -141,6 +142,7 @@ class Engine:
         periodic = (self._motors or len(sensors) > 1) and self._moves >= self._tried_at + PATIENCE
         return bool(
             news
+            or self._ordered != self._orders()
             or periodic
             or any(x and x.due() for x in sensors)
             or self._monitor.due(self._tracked())
@@ -227,6 +229,13 @@ class Engine:
         sensor.remembers = self._motors is not None
         return sensor
 
+    def _orders(self) -> list[bool | None]:
+        return [
+            None if own is None else own.ordered.in_order if own.ordered else False
+            for own, members in zip(self._sensors, self.intake.members, strict=True)
+            for _ in members
+        ]
+
     def _tracked(self) -> list[TrackedCamera | None]:
         return [sensor.tracked if sensor else None for sensor in self._sensors]
 
@@ -270,11 +279,7 @@ class Engine:
             Cause.UNSTEADY,
         )
         turned = monitor.turned_deg(k) * bool(sensor and sensor.in_order) if wants_turns else None
-        ordered = [
-            None if own is None else own.ordered.in_order if own.ordered else False
-            for own, members in zip(self._sensors, self.intake.members, strict=True)
-            for _ in members
-        ]
+        self._ordered = ordered = self._orders()
         verified_at = monitor.calibration.verified_at
         return Status(
             cause,
