@@ -28,6 +28,7 @@ def test_motor_commands_land_on_the_pixels_that_they_look_at():
     targets = (moves.apply(rays[fovea]) @ rays.T).argmax(1)
     assert [found.command_for(int(target)) for target in targets] == list(found.motor_ids)
     spacing = np.linalg.norm(found.positions[fovea] - found.positions[fovea + 1])
+    assert found.state == "mapped"  # Corners cannot be followed through such jumps.
     assert (
         np.linalg.norm(found.motor_positions - found.positions[targets], axis=1).max()
         < 1.5 * spacing
@@ -96,7 +97,9 @@ def test_a_resumed_array_goes_on_improving():
     assert shape_percent(found.positions, SKIN) < 3
 
 
-def test_an_array_with_no_readings_places_nothing():
-    found = learn(np.full((300, 20), np.nan)).pixel_map()
+@pytest.mark.parametrize("method", ["fast", "paper"])
+@pytest.mark.parametrize("reading", [np.nan, 3.0])
+def test_signals_that_never_vary_are_not_placed(reading, method):
+    found = learn(np.full((300, 20), reading), method=method).pixel_map()
     assert found.state == "learning"
     assert not found.valid.any()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from films import TINY, feed, film, learn, tiny_film, unscrambled_map
+from films import TINY, assert_true, feed, film, learn, tiny_film, unscrambled_map
 
 from jigsaw_node import Calibrator
 from jigsaw_node.numerics.geometry import angles_deg, pixel_grid
@@ -33,6 +33,11 @@ def test_the_error_that_is_claimed_is_near_the_true_one(options, limit_deg):
     error_deg = ray_error_deg(found.rays, truth.rays)
     assert error_deg < limit_deg
     assert error_deg / 2 < found.error_deg < 8 * error_deg
+
+
+def test_scrambled_pixels_on_a_walk_are_calibrated():
+    truth = film(400, (96, 72), motion="walk")
+    assert_true(learn(truth.cameras[0], scramble=1).pixel_map(), truth.rays, 0.6)
 
 
 def test_a_list_of_uneven_fibres_is_calibrated_and_its_dead_ones_are_left_out():

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from jigsaw_node.layout.descent import descend, lengths
+from jigsaw_node.layout.descent import descend, lengths, patched
 from jigsaw_node.layout.distances import AbCurve, distances, rank_distance
 from jigsaw_node.layout.dyads import Dyads
 from jigsaw_node.layout.pivots import pivot_paths
@@ -25,6 +25,17 @@ def dyads_of(points):
 def jittered_grid(size, rng):
     points = pixel_grid(size).reshape(-1, 2)
     return points + rng.normal(0, 0.05, points.shape)
+
+
+@pytest.mark.parametrize("middle", [(20, 15), (0, 0)])
+def test_a_patch_is_laid_out_anew_inside_the_map_and_at_its_corner(middle):
+    rng = np.random.default_rng(0)
+    truth = jittered_grid((40, 30), rng)
+    a, partner = (x[:, 1:] for x in KDTree(truth).query(truth, 13))
+    who, positions = np.flatnonzero(np.hypot(*(truth - middle).T) < 8), 3 * truth
+    positions[who] = rng.uniform(0, 90, (len(who), 2))
+    found = patched(positions, who, partner, a, np.ones(a.shape, bool))
+    assert np.linalg.norm(found / 3 - truth[who], axis=1).max() < 0.5
 
 
 def test_two_locators_move_by_equation_5():

@@ -66,6 +66,26 @@ def test_a_signal_climbs_to_where_its_values_were_seen():
         assert np.median(np.hypot(*(places - truth).T)) < 0.1
 
 
+def test_a_second_layer_of_signals_is_crowded_and_a_fovea_is_not():
+    grid = pixel_grid((100, 100)).reshape(-1, 2) / 50 - 1
+    positions = grid * np.exp(0.6 * np.hypot(*grid.T))[:, None]
+    assert Canvas(positions, np.arange(len(grid)), 20_000).crowding().max() < 1.5
+    patch = np.hypot(*(grid - 0.4).T) < 0.1
+    positions[patch] *= [-1, 1]
+    assert Canvas(positions, np.arange(len(grid)), 20_000).crowding()[patch].max() > 1.6
+
+
+@pytest.mark.parametrize("uneven", [0, 0.3])
+def test_gains_are_evened_only_if_they_differ(uneven):
+    rng, grid = np.random.default_rng(0), pixel_grid((40, 40)).reshape(-1, 2)
+    light = 100 + 20 * rng.standard_t(4, (200, len(grid))).clip(-4, 4)
+    light[-1] = 170
+    frames = (light * rng.uniform(1 - uneven, 1 + uneven, len(grid))).astype(np.uint8)
+    canvas = Canvas(grid, np.arange(len(grid)), 1600)
+    flat = drawn(canvas, remembered(frames).window())[-1][canvas.inside > 0]
+    assert flat.std() < 1 + 25 * uneven
+
+
 def test_the_canvas_draws_a_ramp_exactly_from_uneven_signals():
     rng = np.random.default_rng(0)
     positions = rng.uniform(0, 1, (6000, 2)) * [1.3, 1]
