@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..numerics.geometry import median, rotation_vectors
+from ..numerics.geometry import rotation_vectors
+from ..numerics.tracks import median_where
 from .camera_model import FOCAL
 from .evidence import CORRELATED
 from .initialisation import (
@@ -107,7 +108,10 @@ def _whole(seen: Observations, tried: Observations, rough: Trial) -> Segment:
     fit = Linearised.at(_with(seen, *rough), rough[0], 0)
     segment, depths = fit.segment, np.abs(fit.segment.landmarks[:, 3])
     misses = np.bincount(seen.landmarks, np.log1p(fit.squares)) / np.diff(seen.starts)
-    kept = misses < max(np.log1p(OUTLIER**2), median(misses) + 1)
+    # A camera whose landmarks all miss has been bumped, and must keep them to show it.
+    cameras, count = seen.cameras[seen.starts[:-1]], len(rough[0].models)
+    usual = median_where(np.tile(misses, (count, 1)), cameras == np.arange(count)[:, None])
+    kept = misses < np.maximum(np.log1p(OUTLIER**2), usual[cameras] + 1)
     kept &= np.isin(seen.ids, tried.ids) | (depths < NEAR * segment.scale)
     squares = fit.squares[kept[seen.landmarks]]
     noise = replace(fit, squares=squares).noise if kept.any() else fit.noise

@@ -45,7 +45,8 @@ class Pairs(NamedTuple):
         linked = linked[np.argsort(seen.keyframes[linked], kind="stable")]
         sizes = np.bincount(seen.keyframes[linked], minlength=count - 1)
         used = np.arange(max(sizes.max(), 1)) < sizes[:, None]
-        pairs = cls(*np.zeros((2, *used.shape, 3)), np.full(used.shape, -1))
+        before, after = np.zeros((2, *used.shape, 3))
+        pairs = cls(before, after, np.full(used.shape, -1))
         pairs.before[used], pairs.after[used] = rays[linked], rays[linked + 1]
         pairs.landmarks[used] = landmarks[linked]
         return pairs

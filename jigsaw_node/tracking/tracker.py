@@ -77,7 +77,7 @@ class Tracker:
         if before:
             self._advance(before, swerve, found)
         self._since_search += 1
-        alive = np.count_nonzero(np.isfinite(self._places[:, 0]))
+        alive = int(np.isfinite(self._places[:, 0]).sum())
         most = int(np.ceil(self.share * len(self._ids)))
         if alive <= (1 - REPLENISH) * (min(self._plenty, most) if self._since_search < 8 else most):
             self._replenish(images[self._search], alive, most)
