@@ -96,20 +96,20 @@ def _mounting(camera: Summary, first: Summary, is_metric: bool) -> Iterator[str]
     if "position" in camera and "position" in first:
         offset = np.subtract(camera["position"], first["position"])
         axes = (
-            f"{axis} open" if axis in camera.get("open_axes", ()) else f"{axis} {value:.4f}"
+            f"{axis} open" if axis in camera.get("open_axes", ()) else f"{axis} {value:z.4f}"
             for axis, value in zip("xyz", offset, strict=True)
         )
         length = "" if "open_axes" in camera else f" {math.hypot(*offset):.4f}"
         unit = " m" * bool(length) if is_metric else " with no scale"
         yield f"baseline{length}{unit} ({', '.join(axes)})"
     if "delay_s" in camera:
-        yield f"delay {1000 * camera['delay_s']:.1f} ms"
+        yield f"delay {1000 * camera['delay_s']:z.1f} ms"
 
 
 def _imu(summary: Summary) -> str:
     from scipy.spatial.transform import Rotation
 
     vector = Rotation.from_matrix(summary["imu_rotation"]).as_rotvec(degrees=True)
-    rotation = "rotation vector to the camera ({:.2f}, {:.2f}, {:.2f}) deg".format(*vector)
+    rotation = "rotation vector to the camera ({:z.2f}, {:z.2f}, {:z.2f}) deg".format(*vector)
     delay_s = summary.get("imu_delay_s")
-    return rotation + ("" if delay_s is None else f", delay {1000 * delay_s:.1f} ms")
+    return rotation + ("" if delay_s is None else f", delay {1000 * delay_s:z.1f} ms")
