@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bundle.camera_model import DELAY, FOCAL, POSITION, READOUT
+from ..bundle.camera_model import CENTRE, DELAY, FOCAL, POSITION, READOUT
 from ..bundle.hand_eye import Gyroscope
 from ..numerics.geometry import pixel_grid
 from ..tracking.canvas import look_up
@@ -82,12 +82,11 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera]) -> Calibrat
         own[placed] = np.sqrt(fitted**2 + ledger.bias_deg**2 + camera.scatter_deg**2)
         guessed = ~(own < GUESS * np.median(own[placed][::17])) | np.isnan(rays[:, 2])
         rays[guessed], own[guessed] = np.nan, np.nan
-        sigmas = sensitivity.intrinsic_sigmas(posterior, k) / np.exp(
-            [0, 0, *[parameters[FOCAL]] * 2]
-        )
-        sigmas = np.hypot(
-            sigmas, ledger.bias_deg / sensitivity.spread_deg * np.array([1, 1, 0.7, 0.7])
-        )
+        # A shift of the centre is nearly a rotation, so a small bias of the tracks moves it far.
+        biases = np.full(4, ledger.bias_deg / sensitivity.spread_deg)
+        biases[2:] = ledger.floors[k * count + CENTRE :][:2]
+        sigmas = np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
+        sigmas[2:] /= np.exp(parameters[FOCAL])
         readouts = parameters[READOUT : READOUT + 2]
         extent = np.ptp(points[placed][::17] @ readouts)
         rolls = np.hypot(*readouts) > 3 * _sigmas(ledger, k * count + READOUT + np.arange(2)).max()

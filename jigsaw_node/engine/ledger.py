@@ -231,14 +231,14 @@ class Ledger:
         return [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
 
     def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
-        return Disagreement.between(self._sum(older), self._sum(newer), self._centred, self._floors)
+        return Disagreement.between(self._sum(older), self._sum(newer), self._centred, self.floors)
 
     @cached_property
     def _centred(self) -> Prior:
         return self.prior.about(self.rig)
 
     @cached_property
-    def _floors(self) -> np.ndarray:
+    def floors(self) -> np.ndarray:
         """How much of each parameter moves the rays by as much as observations miss."""
         squares = np.square(self.sensitivity.slopes).mean(0) * 3
         return np.radians(self.residual_deg) / np.sqrt(squares + 1e-12)
