@@ -88,7 +88,8 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera]) -> Calibrat
         sigmas = np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
         sigmas[2:] /= np.exp(parameters[FOCAL])
         readouts = parameters[READOUT : READOUT + 2]
-        extent = np.ptp(points[placed][::17] @ readouts)
+        whole = points[placed][::17] if camera.drawn else nodes[k]
+        extent = np.ptp(whole @ readouts)
         rolls = np.hypot(*readouts) > 3 * _sigmas(ledger, k * count + READOUT + np.arange(2)).max()
         found.append(CameraRays(rays, own, sigmas, float(extent * rolls)))
     positions = position_sigmas = None

@@ -102,6 +102,13 @@ def test_what_is_masked_is_neither_tracked_nor_placed():
     assert len(corners) > 20 and corners[:, 1].max() < 48
 
 
+def test_the_readout_is_the_whole_frames_whatever_is_masked():
+    truth, mask = film(handheld=True, dropped=0.15, seed=4), np.ones(SIZE[::-1], np.uint8)
+    mask[48:] = 0
+    found = learn(*truth.cameras, stamps=truth.stamps, mask=mask).pixel_map()
+    assert found.readouts_s[0] == pytest.approx(READOUT_FRAMES / FPS, rel=0.2)
+
+
 def test_deep_frames_with_a_fixed_pattern_calibrate():
     pattern = np.random.default_rng(0).normal(0, 60, SIZE[::-1])
     frames = (5000 + 10.0 * film().cameras[0][..., 1] + pattern).astype(np.uint16)
