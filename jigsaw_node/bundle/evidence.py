@@ -44,6 +44,11 @@ class Disagreement:
     older: Posterior
     newer: Posterior
 
+    @property
+    def excess(self) -> float:
+        """Beyond what chance often gives, since the noise itself varies from block to block."""
+        return self.chi_square - 2 * self.freedom
+
     @classmethod
     def between(
         cls, older: Gaussian, newer: Gaussian, prior: Prior, floors: np.ndarray

@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 # Rays count as true when their error is under this share of their mean angle from the centre.
 # That is half a degree for an ordinary webcam, several times better than a guess at its lens.
 TRUE_ENOUGH = 0.025
-# Chi-square beyond its degrees of freedom at which a change is as likely as not, and that refutes.
-SUSPECT, REFUTED = 10.0, 20.0
+# The excess chi-square at which a change is as likely as not, and that refutes.
+SUSPECT, REFUTED = 8.0, 18.0
 # Entries that are kept apart. Older ones are summed, so memory is bounded.
 MAX_ENTRIES = 16
 # Disagreements that are remembered, and one that is assumed: young fits have the longest tails.
@@ -125,11 +125,11 @@ class Ledger:
     def _change(self) -> tuple[float, float | None, float]:
         """The likeliest: its odds, the last stamp before it, and how far it moved the rays."""
         splits = zip(self._splits(self.entries), self.entries, strict=False)
-        found = max(splits, key=lambda x: x[0].chi_square - x[0].freedom, default=None)
+        found = max(splits, key=lambda x: x[0].excess, default=None)
         if found is None:
             return 0.0, None, 0.0
         split, before = found
-        odds = np.exp(min(split.chi_square - split.freedom - SUSPECT, 50) / 2)
+        odds = np.exp(min(split.excess - SUSPECT, 50) / 2)
         moved_deg = self.sensitivity.effect_deg(split.newer.parameters - self.rig.parameters)
         return float(odds), before.stamp, moved_deg
 
@@ -196,10 +196,7 @@ class Ledger:
         return grown._promoted()._folded()
 
     def is_doubted_by(self, entry: Entry) -> bool:
-        if not self.entries:
-            return False
-        found = self._compare(self.entries, [entry])
-        return found.chi_square > SUSPECT + found.freedom
+        return bool(self.entries) and self._compare(self.entries, [entry]).excess > SUSPECT
 
     def widened(self) -> "Ledger":
         prior = self.prior.widened(self.evidence)
@@ -245,7 +242,7 @@ class Ledger:
 
     def _refutes(self, split: Disagreement) -> bool:
         """A difference must be both significant, and more than the older rays claimed."""
-        if not split.chi_square > REFUTED + split.freedom:
+        if not split.excess > REFUTED:
             return False
         rigs = (replace(self.guess, parameters=x.parameters) for x in (split.older, split.newer))
         claimed = np.hypot(self.sensitivity.error_deg(split.older), BIAS * self.residual_deg)
