@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from ..bundle import fitting
@@ -175,6 +176,14 @@ def _lenses_from(prior: Prior, rig: Rig) -> np.ndarray:
     return mean
 
 
+def _band_passed(picture: np.ndarray) -> np.ndarray:
+    """As an image for `look_up`. Between keyframes an attitude is too rough for finer detail, and
+    broader shading may match by chance."""
+    image, sigma = picture.astype(np.float32), np.hypot(*picture.shape) / 80
+    fine, broad = (cv2.GaussianBlur(image, (0, 0), k * sigma) for k in (1, 6))
+    return (fine - broad)[..., None]
+
+
 def _handedness(
     one: Estimator, other: Estimator, steps: Steps, rotation: np.ndarray, delay: float
 ) -> int:
@@ -198,7 +207,7 @@ def _handedness(
     for stamp, picture in second.snapshots.copy():
         if (pose := attitude(stamp - delay)) is not None:
             world.append(rays @ pose.T)
-            values.append(look_up(picture[..., None], second.model.pixels(points))[:, 0])
+            values.append(look_up(_band_passed(picture), second.model.pixels(points))[:, 0])
     directions, theirs, reach = (
         np.vstack(world),
         np.concatenate(values),
@@ -214,10 +223,10 @@ def _handedness(
                     one.ledger.rig.parameters[0], sign * directions[ahead] @ pose
                 )[0]
                 inside = (np.abs(seen) < 0.9 * reach).all(1)
-                ours = look_up(picture[..., None], first.model.pixels(seen[inside]))[:, 0]
+                ours = look_up(_band_passed(picture), first.model.pixels(seen[inside]))[:, 0]
                 pairs.append(np.array([ours, theirs[ahead[inside]]]))
         both = np.hstack(pairs)
         r[sign] = np.corrcoef(both).flat[1] if both.shape[1] >= 300 and both.std(1).all() else 0.0
     log.debug("handedness: %s", r)
     sign = 1 if r[1] > r[-1] else -1
-    return sign if r[sign] > 0.6 and 1 - r[-sign] > 2 * (1 - r[sign]) else 0
+    return sign if r[sign] > max(2 * r[-sign], 0.45) else 0
