@@ -38,6 +38,8 @@ def lens_of(
         evidence = Gaussian(information, information @ parameters - free.T @ misses / noise)
         prior = prior.widened(evidence) if step % 4 == 0 and step else prior
         change = prior.posterior(evidence).parameters[0] - parameters
+        # A few stray rays could otherwise throw a supple lens off all the rest.
+        change /= max(1, 10 * np.abs(change).max())
         parameters = parameters + change
         mount = mount @ rotation_matrices(-(undo @ (misses + slopes @ change))[None])[0]
     return parameters, mount, prior
