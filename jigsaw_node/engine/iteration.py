@@ -29,6 +29,8 @@ MISLED = 4.0
 UNSETTLED_PX = 2.0
 # Or if signals lie this many times as densely around it as further off, as two layers would.
 CROWDED = 1.6
+# Or if they lie more thinly than this, which is thinner than at a corner of the map.
+STRAYED = 0.2
 # Or if no corner that fitted came within this share of the canvas's side of it.
 UNSEEN = 0.1
 # Radians to the half-diagonal of a map that has no field of view yet: a camera 60 degrees wide.
@@ -136,8 +138,9 @@ def iterate(
     pixel = 1 / (np.exp(fit.rig.parameters[0, FOCAL]) * model.radius)
     zoom = float(abs((fit.rig.parameters - rig.parameters)[0, :CENTRE] @ AREA / 2))
     # What lies around a fold is bent by it too.
-    folded = canvas.blur((canvas.crowding() > CROWDED)[:, None], 6)[:, 0] > 0.1
-    unsettled = (scatter > UNSETTLED_PX) | lost | folded
+    crowding = canvas.crowding()
+    folded = canvas.blur((crowding > CROWDED)[:, None], 6)[:, 0] > 0.1
+    unsettled = (scatter > UNSETTLED_PX) | lost | folded | (crowding < STRAYED)
     unsettled |= canvas.distances(model.pixels(fit.support)) > UNSEEN * np.sqrt(plan.pixels)
     return Iteration(
         found, _changes(canvas, found), zoom, leapt, float(scatter.mean() * pixel), unsettled, fit

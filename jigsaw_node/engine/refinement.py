@@ -97,7 +97,7 @@ def refine(
             continue
         if done.converged and (stalled or done.flaws < (0.1 if eager else 1)):
             break
-        if not done.fit.rigid and (level > first + 3 or not eager):
+        if not done.fit.telling and (level >= first + 3 or not eager):
             break
     return found
 

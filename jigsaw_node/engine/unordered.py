@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..bundle.footage import STRONG_PARALLAX
 from ..bundle.priors import Prior
 from ..layout.change_detector import ChangeDetector
 from ..layout.embedding import Embedding
@@ -30,6 +31,9 @@ MAX_REST = 16_384
 FEW = 0.002
 # Corners that are followed on the finished canvas, and the cells of its spline.
 CORNERS, CELLS = 200, 3
+# Strong parallax leaves bands in a map that would pass for another lens. So its spline gets this
+# many cells, and may bend by this many half-diagonals.
+TRAVELLING_CELLS, TRAVELLING_BEND = 5, 0.02
 
 
 class UnorderedSensor:
@@ -190,9 +194,12 @@ class UnorderedSensor:
         canvas = Canvas(
             embedding.positions[sure], embedding.signals[sure], canvas_pixels(int(sure.sum()))
         )
-        rig, points = equidistant(canvas, CELLS), np.full((len(sure), 2), np.nan, np.float32)
+        travels = found is not None and found.fit.parallax > STRONG_PARALLAX
+        rig = equidistant(canvas, TRAVELLING_CELLS if travels else CELLS)
+        points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)
         prior = Prior.single(rig.parameters[0]).for_canvas()
+        prior = prior.for_canvas(TRAVELLING_BEND * travels)
         tracked = TrackedCamera(
             Tracker(canvas.inside, CORNERS), rig.models[0], points, prior, self._in_rig
         )
