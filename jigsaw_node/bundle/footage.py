@@ -100,9 +100,8 @@ def fit_footage(clips: Sequence[Clip], rig: Rig, last: FootageFit | None) -> Foo
         if last and gain > TRAVEL_GAIN / 2:
             return _adjusted(through(on_the_spot.rig, clips), on_the_spot.rig)
     # Under strong parallax a warped map fits best with a shrunken field of view.
-    return _adjusted(
-        through(rig, clips), rig, last is None or last.rig.models[0].cells < rig.models[0].cells
-    )
+    warped = last is None or last.rig.models[0].cells < rig.models[0].cells
+    return _adjusted(through(rig, clips), rig, hold_focal=warped)
 
 
 def usable(clips: Sequence[Clip]) -> list[Clip]:
@@ -132,7 +131,8 @@ def _along(clip: Clip, rig: Rig, old: Segment, axes: np.ndarray) -> Segment:
 
 
 def _adjusted(segments: list[Segment], rig: Rig, hold_focal: bool = False) -> FootageFit:
-    """The spline does all but the focal length's work, so the rest of the lens is held."""
+    """With the spline, the focal length, the aspect and the readout free. Under `hold_focal` the
+    field of view may widen, but not shrink."""
     if segments[0].travels:
         # The valley of focal length against travel is long, and a plain lens walks it cheaply.
         plain = Prior.single(rig.parameters[0]).for_canvas(0)

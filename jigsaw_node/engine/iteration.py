@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..bundle.camera_model import ALPHA, CENTRE, FOCAL, CameraModel
-from ..bundle.footage import AREA, STRONG_PARALLAX, FootageFit, fit_footage, refit_footage, usable
+from ..bundle.footage import (
+    AREA,
+    STRONG_PARALLAX,
+    Clip,
+    FootageFit,
+    fit_footage,
+    refit_footage,
+    usable,
+)
 from ..bundle.observations import cut, keyframes, observe
 from ..bundle.solver import Rig
 from ..layout.history import Window
@@ -111,40 +119,50 @@ def iterate(
         return None
     shift, scatter = agreed_shift(canvas, places[0], places[1], plan.fine)
     leapt, drift = float((np.hypot(*shift.T) > 1).mean()), canvas.smooth(shift, 2.5)
-    clips = []
-    for part in tracks:
-        seen = np.isfinite(part.points[..., 0])
-        part.points[seen, :2] += look_up(drift, part.points[seen, :2])
-        moved = Tracks(part.stamps, part.ids, part.points)
-        if last and plan.resumed:
-            runs = [x.times for x in last.segments if x.times[0] in part.stamps]
-        else:
-            runs = cut(part.stamps[keyframes(moved, model.radius, 2)], KEYFRAMES)
-        clips += [(times, observe([moved], [model], times, np.zeros(1))) for times in runs]
+    resumed = last if plan.resumed else None
+    clips = [clip for part in tracks for clip in _clips(part, drift, model, resumed)]
     if not (kept := usable(clips)):
         return None
-    points = canvas.points + shift
-    if last and plan.resumed and len(kept) == len(clips):
-        fit = refit_footage(clips, rig, last, canvas.turn)
+    if resumed and len(kept) == len(clips):
+        fit = refit_footage(clips, rig, resumed, canvas.turn)
     else:
         fit = fit_footage(kept, rig, last)
 
     nodes = 4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2))
     rays = model.unproject(fit.rig.parameters[0], model.normalised(nodes.reshape(-1, 2)))
-    found = look_up(to_equidistant(rays).reshape(nodes.shape), points / 4)
+    found = look_up(to_equidistant(rays).reshape(nodes.shape), (canvas.points + shift) / 4)
     lost = np.isnan(found[:, 0])
     if lost.mean() > 0.1:
         return None
     pixel = 1 / (np.exp(fit.rig.parameters[0, FOCAL]) * model.radius)
     zoom = float(abs((fit.rig.parameters - rig.parameters)[0, :CENTRE] @ AREA / 2))
-    # What lies around a fold is bent by it too.
-    crowding = canvas.crowding()
-    folded = canvas.blur((crowding > CROWDED)[:, None], 6)[:, 0] > 0.1
-    unsettled = (scatter > UNSETTLED_PX) | lost | folded | (crowding < STRAYED)
-    unsettled |= canvas.distances(model.pixels(fit.support)) > UNSEEN * np.sqrt(plan.pixels)
+    unsettled = lost | (scatter > UNSETTLED_PX) | _implausible(canvas, model.pixels(fit.support))
     return Iteration(
         found, _changes(canvas, found), zoom, leapt, float(scatter.mean() * pixel), unsettled, fit
     )
+
+
+def _clips(
+    tracks: Tracks, drift: np.ndarray, model: CameraModel, resumed: FootageFit | None
+) -> list[Clip]:
+    """The tracks as they would be now that placing has moved the canvas by the image `drift`."""
+    points, seen = tracks.points.copy(), np.isfinite(tracks.points[..., 0])
+    points[seen, :2] += look_up(drift, points[seen, :2])
+    moved = Tracks(tracks.stamps, tracks.ids, points)
+    if resumed:
+        runs = [x.times for x in resumed.segments if x.times[0] in moved.stamps]
+    else:
+        runs = cut(moved.stamps[keyframes(moved, model.radius, 2)], KEYFRAMES)
+    return [(times, observe([moved], [model], times, np.zeros(1))) for times in runs]
+
+
+def _implausible(canvas: Canvas, support: np.ndarray) -> np.ndarray:
+    """(N,) the signals that lie in or near a fold, off by themselves, or far from all the (n, 2)
+    points that `support` the lens."""
+    crowding = canvas.crowding()
+    folded = canvas.blur((crowding > CROWDED)[:, None], 6)[:, 0] > 0.1
+    unseen = canvas.distances(support) > UNSEEN * np.sqrt(canvas.inside.sum())
+    return folded | (crowding < STRAYED) | unseen
 
 
 def _changes(canvas: Canvas, found: np.ndarray) -> np.ndarray:
