@@ -58,6 +58,11 @@ class Tracks:
     def motion(self, frames: np.ndarray) -> np.ndarray:
         """(frames, n, 4) velocity and acceleration, from the parabola through three frames. At
         either end of its track, a corner accelerates as the rest of the picture does."""
+        return self._motion[frames]
+
+    @cached_property
+    def _motion(self) -> np.ndarray:
+        frames = np.arange(len(self))
         sides = np.clip([frames - 1, frames], 0, len(self) - 2)
         before, after = self.intervals[sides][..., None, None]
         into, out_of = self.steps[sides[0]] / before, self.steps[sides[1]] / after

@@ -29,12 +29,14 @@ class Deflicker:
 
     def even(self, picture: np.ndarray) -> np.ndarray:
         """The next uint8 picture, without its bands if it has any."""
-        profile = np.log(picture[:: self._step, ::4].mean(1) + 1)
+        means = cv2.reduce(picture[:: self._step], 1, cv2.REDUCE_AVG, dtype=cv2.CV_32F)
+        profile = np.log1p(means.ravel())
         last, self._profile = self._profile, profile
         if last is None:
             return picture
         moved = profile - last
-        change = self._probes @ (moved - moved.mean())
+        # A product by BLAS would leave its threads spinning after every frame.
+        change = np.einsum("wr,r->w", self._probes, moved - moved.mean())
         self._count += 1
         rate = 1 / min(self._count, MEMORY)
         self._rhythm += rate * (change * self._change.conj() - self._rhythm)
