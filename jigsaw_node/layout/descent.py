@@ -41,13 +41,18 @@ def descend(
 def patched(
     positions: np.ndarray, who: np.ndarray, partner: np.ndarray, a: np.ndarray, kept: np.ndarray
 ) -> np.ndarray:
-    """New positions for `who`, by their `kept` dyads, while all others stay.
+    """New positions for the ascending `who`, by their `kept` dyads, while all others stay.
 
     They first span their gap like a soap film, which has no folds. At the map's rim that is far
     too small, so it then opens out by stress majorisation, to the scale of the locators around.
     """
     rows, ranks = np.nonzero(kept[who])
     one, other, lengths_wanted = who[rows], partner[who[rows], ranks], a[who[rows], ranks]
+    # Each dyad must pull on both ends, or a group that is loosely tied would push itself away.
+    inner = np.isin(other, who)
+    rows = np.append(rows, np.searchsorted(who, other[inner]))
+    one, other = who[rows], np.append(other, one[inner])
+    lengths_wanted = np.append(lengths_wanted, lengths_wanted[inner])
     around = np.setdiff1d(other, who)
     stays = kept[around] & ~np.isin(partner[around], who)
     if not stays.any():

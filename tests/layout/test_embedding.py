@@ -38,6 +38,13 @@ def test_a_patch_is_laid_out_anew_inside_the_map_and_at_its_corner(middle):
     assert np.linalg.norm(found / 3 - truth[who], axis=1).max() < 0.5
 
 
+def test_a_group_with_one_sided_dyads_and_no_way_out_stays_near():
+    positions = np.array([[0.0, 0], [1, 0], [2, 0], [3, 1], [4, 2], [5, 1]])
+    partner, a = np.array([[1], [0], [1], [4], [5], [3]]), np.array([[1.0, 1, 1, 1, 3, 2]]).T
+    found = patched(positions, np.arange(2, 6), partner, a, np.ones(a.shape, bool))
+    assert np.abs(found - positions[2:]).max() < 4
+
+
 def test_two_locators_move_by_equation_5():
     # g is 4 and a is 3, so with k = 1 each moves a quarter of the way to the other.
     moved = descend(
