@@ -14,7 +14,7 @@ from ..layout.rewiring import swapped
 from ..layout.samples import gather
 from ..tracking.canvas import Canvas
 from ..tracking.painter import Painter
-from ..tracking.tracker import CORNERS, Tracker
+from ..tracking.tracker import Tracker
 from .estimate import Cause, Estimate
 from .iteration import equidistant
 from .layouts import EARNEST_FRAMES, SPOILT, Layout, LayoutSearch
@@ -29,8 +29,8 @@ FIRST_SOLVE, PATIENCE = 128, 384
 MAX_REST = 16_384
 # So few suspects are not worth the history of the rest: they wait until it has moved on.
 FEW = 0.002
-# Corners that are enough on the canvas of a camera that only turns, and the cells of its spline.
-TURNING_CORNERS, CELLS = 200, 3
+# Corners that are followed on the finished canvas, fewer if it only turns, and its spline's cells.
+CORNERS, TURNING_CORNERS, CELLS = 300, 200, 3
 # Strong parallax leaves bands in a map that would pass for another lens. So its spline gets this
 # many cells, and may bend by this many half-diagonals.
 TRAVELLING_CELLS, TRAVELLING_BEND = 5, 0.02
