@@ -61,9 +61,7 @@ class Disagreement:
         among, columns = np.ix_(tested, tested), prior.free[tested]
         apart = (other.parameters - one.parameters).ravel()[columns]
         covariances = one.covariance[among], other.covariance[among]
-        inverse, own = (
-            np.linalg.inv(add(*covariances) + np.diag(floors[columns] ** 2)),
-            prior.gaussian.information[np.ix_(columns, columns)],
-        )
+        inverse = np.linalg.inv(add(*covariances) + np.diag(floors[columns] ** 2))
+        own = prior.gaussian.information[np.ix_(columns, columns)]
         noise = sum(each - each @ own @ each for each in covariances)
         return cls(float(apart @ inverse @ apart), float(np.vdot(inverse, noise)), one, other)

@@ -8,31 +8,26 @@ from .priors import Prior
 from .solver import Gaussian, Rig
 from .uncertainty import MEAN_LENGTH, Sensitivity
 
-# Half-diagonals. A lens that misses the rays by less than this fits them.
-EXACT = 2e-4
 
-
-def lens_of(
-    model: CameraModel, prior: Prior, points: np.ndarray, rays: np.ndarray
+def parameters_of(
+    model: CameraModel, prior: Prior, points: np.ndarray, rays: np.ndarray, error_deg: float
 ) -> tuple[np.ndarray, np.ndarray, Prior]:
     """The parameters that give (n, 2) `points` their `rays`; the rotation, or mirror, from the
-    lens's axes to those of the rays; and `prior`, widened as far as that needs."""
+    lens's axes to those of the rays; and `prior`, widened as far as their error allows."""
     middle = rays.mean(0) / np.linalg.norm(rays.mean(0))
     focal = median(np.hypot(*(points - points.mean(0)).T)) / median(
         np.arccos(np.clip(rays @ middle, -1, 1))
     )
-    parameters = model.plain(45, 0.6)
+    parameters, exact = model.plain(45, 0.6), focal * np.radians(error_deg)
     parameters[0] = np.log(focal)
     mount = procrustes(np.nan_to_num(model.unproject(parameters, points)), rays, mirror=True)
     for step in range(16):
         projected, slopes = model.project(parameters, own := rays @ mount)
         seen = np.isfinite(projected[:, 0])
         turning = (slopes[..., :3] @ np.cross(np.eye(3), own[:, None]))[seen].reshape(-1, 3)
-        slopes, misses = (
-            slopes[seen, :, 3:].reshape(len(turning), -1),
-            (projected - points)[seen].ravel(),
-        )
-        noise, undo = max(median(np.abs(misses)) * (step < 8), EXACT), np.linalg.pinv(turning)
+        slopes = slopes[seen, :, 3:].reshape(len(turning), -1)
+        misses = (projected - points)[seen].ravel()
+        noise, undo = max(median(np.abs(misses)) * (step < 8), exact), np.linalg.pinv(turning)
         free = (slopes - turning @ (undo @ slopes)) / noise
         information = free.T @ free
         evidence = Gaussian(information, information @ parameters - free.T @ misses / noise)

@@ -19,7 +19,7 @@ FIRST_NOISE = 30.0
 # A hand-held lens swings about this share of the scene's distance ahead of the wrist.
 LEVER = 0.02
 # Free depths soak up this much of the noise even where there is no parallax.
-PARALLAX = 1.25
+PARALLAX = 1.4
 # Trials are spliced if the best of each at each keyframe would gain this much an observation.
 SPLICED = 0.02
 

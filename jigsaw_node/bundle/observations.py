@@ -130,9 +130,6 @@ def _smooth(tracks: Tracks, frames: np.ndarray, points: np.ndarray, motion: np.n
             points[k], motion[k] = smooth
 
 
-
-
-
 def observation_rows(
     model: CameraModel, points: np.ndarray, motion: np.ndarray, lags: np.ndarray
 ) -> np.ndarray:

@@ -136,10 +136,8 @@ class Prior:
         """With cameras about at (C, 3) `positions`, the farthest of which keeps its distance; or
         for None, all held at the origin."""
         mean, sigmas, baseline = self.mean.copy(), self.sigmas.copy(), 0 * self.baseline
-        mean[:, POSITION:DELAY], sigmas[:, POSITION:DELAY] = (
-            0 if positions is None else positions,
-            0,
-        )
+        mean[:, POSITION:DELAY] = 0 if positions is None else positions
+        sigmas[:, POSITION:DELAY] = 0
         if positions is not None:
             lengths = np.linalg.norm(positions, axis=1)
             sigmas[1:, POSITION:DELAY] = lengths.max()

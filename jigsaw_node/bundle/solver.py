@@ -206,15 +206,11 @@ class Linearised:
         return zeros[self.poses :], zeros[: self.poses]
 
     def stepped(self, follow: np.ndarray, step: np.ndarray, stride: float) -> Segment:
-        segment, moves = (
-            self.segment,
-            -stride * (follow @ np.append(step, 1)).reshape(len(self.segment.times), -1),
-        )
+        segment = self.segment
+        moves = -stride * (follow @ np.append(step, 1)).reshape(len(self.segment.times), -1)
         rotations = segment.rotations @ rotation_matrices(moves[:, :3])
-        positions, slips = (
-            segment.positions + (moves[:, 3:6] - moves[0, 3:6]) * segment.travels,
-            segment.slips.copy(),
-        )
+        positions = segment.positions + (moves[:, 3:6] - moves[0, 3:6]) * segment.travels
+        slips = segment.slips.copy()
         slips[:, : moves.shape[1] - 6] += moves[:, 6:]
         return replace(segment, rotations=rotations, positions=positions, slips=slips)
 
@@ -230,10 +226,8 @@ def adjust(
 ) -> tuple[Rig, list[Linearised]]:
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
     a step gains less than `tolerance` for each observation. A segment's noise follows its fit."""
-    fits, damping = (
-        [Linearised.at(segment, rig, width, pose) for segment in segments],
-        FIRST_DAMPING,
-    )
+    fits = [Linearised.at(segment, rig, width, pose) for segment in segments]
+    damping = FIRST_DAMPING
     tolerance *= sum(len(segment.seen.rows) for segment in segments)
     columns = rig.columns(width)
 
@@ -258,10 +252,8 @@ def adjust(
             information.flat[:: len(columns) + 1] *= 1 + damping
             step = -np.linalg.solve(information, gradient + system[:, -1])
             step /= max(1, 4 * np.abs(step[FOCAL::width]).max())
-            promised, moved = (
-                promised - step @ (gradient + system[:, -1]) / 2,
-                rig.stepped(stride * step),
-            )
+            promised = promised - step @ (gradient + system[:, -1]) / 2
+            moved = rig.stepped(stride * step)
         if promised < tolerance / 2 and damping <= FIRST_DAMPING:
             break
         trials = [

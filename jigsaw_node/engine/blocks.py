@@ -99,10 +99,8 @@ class Blocks:
             tracks = first.tracks(then, then)
             if len(tracks) < 2 or abs(times[keyframe] - at) > 0.7 * np.diff(tracks.stamps).max():
                 continue
-            frame, sought = (
-                int(nearest(tracks.stamps, np.array([then]))[0]),
-                seek(segment, rig, keyframe, one, other),
-            )
+            frame = int(nearest(tracks.stamps, np.array([then]))[0])
+            sought = seek(segment, rig, keyframe, one, other)
             ids = seen.ids[seen.landmarks[sought.observations]]
             columns = ids // len(self._cameras) % tracks.ids.shape[1]
             points = tracks.points[frame, columns, :2].astype(float)

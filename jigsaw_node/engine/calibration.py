@@ -73,10 +73,8 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera]) -> Calibrat
     for k, camera in enumerate(cameras):
         model, parameters, points = camera.model, rig.parameters[k], camera.points
         placed = np.isfinite(points[:, 0])
-        rays, own = (
-            np.full((len(points), 3), np.nan, np.float32),
-            np.full(len(points), np.nan, np.float32),
-        )
+        rays = np.full((len(points), 3), np.nan, np.float32)
+        own = np.full(len(points), np.nan, np.float32)
         rays[placed] = model.unproject(parameters, points[placed]) @ rig.mounts[k].T
         fitted = look_up(errors[k], (points[placed] / model.grid[:2] + 1) * ((NODES - 1) / 2))[:, 0]
         own[placed] = np.sqrt(fitted**2 + ledger.bias_deg**2 + camera.scatter_deg**2)

@@ -112,10 +112,8 @@ class Engine:
         return self.frames - self._moved_at < AWAKE
 
     def take(self, frames: list[np.ndarray | None], command: int | None, stamp: Stamps) -> None:
-        intake, stamps = (
-            self.intake,
-            self._clock.check(stamp) if len(frames) == len(self.intake.cameras) else [],
-        )
+        intake = self.intake
+        stamps = self._clock.check(stamp) if len(frames) == len(self.intake.cameras) else []
         intake.check(frames)
         times = self._clock.advance(stamps, [frame is not None for frame in frames])
         self.frames += 1
@@ -126,10 +124,8 @@ class Engine:
                 recent = self._clock.recent[first]
                 swerve = self._monitor.swerve(k, recent) if len(recent) == 3 else None
                 if sensor.take(frames[first], signals, times[first], self.frames, command, swerve):
-                    self._moves, self._moved_at = (
-                        self._moves + (self._moved_at < self.frames),
-                        self.frames,
-                    )
+                    self._moves = self._moves + (self._moved_at < self.frames)
+                    self._moved_at = self.frames
 
     def take_imu(self, seconds: float, rates: np.ndarray) -> None:
         self._monitor.imu.add(seconds + self._clock.offset, rates.tolist())

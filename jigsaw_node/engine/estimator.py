@@ -133,13 +133,11 @@ class Estimator:
     def _roughly(self, times: np.ndarray, seen: Observations) -> Segment:
         """A block through the ledger's rig, with what its cameras share."""
         rig, last = self.ledger.rig, self.recent[-1:]
-        if rig.has_baseline or not self.cameras[0].drawn:
-            return self.blocks.matched(fitting.fit_through(times, seen, rig, self.scale), rig)
-        block = fitting.turning(times, seen, rig)
-        if not (last and not last[0].travels and block.noise < 1.2 * last[0].noise):
-            travelling = fitting.fit_through(times, seen, rig)
-            block = travelling if travelling.noise < fitting.TRAVEL_GAIN * block.noise else block
-        return self.blocks.matched(block, rig)
+        if last and not last[0].travels:  # If it still only turns, that is quick to find.
+            block = fitting.turning(times, seen, rig)
+            if block.noise < 1.2 * last[0].noise:
+                return self.blocks.matched(block, rig)
+        return self.blocks.matched(fitting.fit_through(times, seen, rig, self.scale), rig)
 
     def _accept(self, ledger: Ledger, rig: Rig, footage: Segment) -> bool:
         """Take the ledger that `footage` led to. Returns whether what came before still counts."""

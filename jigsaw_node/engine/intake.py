@@ -106,11 +106,9 @@ class Intake:
 
     def of_camera(self, camera: int, frame: np.ndarray) -> np.ndarray:
         """(signals, channels), binned, masked and scrambled."""
-        signals, blind, order = (
-            self.cameras[camera].to_signals(frame),
-            self._blind[camera],
-            self._orders[camera],
-        )
+        signals = self.cameras[camera].to_signals(frame)
+        blind = self._blind[camera]
+        order = self._orders[camera]
         if blind is not None:
             signals = np.where(blind[:, None], signals.dtype.type(0), signals)
         return signals if order is None else np.take(signals, order, 0)

@@ -255,10 +255,8 @@ class Ledger:
     def _was_a_stray(self, entry: Entry) -> bool:
         """Whether the footage since a refutation sides with what was refuted."""
         since = (*self.entries, entry)
-        old, dissent = (
-            self._compare(self.refuted[:-1], since),
-            self._compare(self.refuted[-1:], since),
-        )
+        old = self._compare(self.refuted[:-1], since)
+        dissent = self._compare(self.refuted[-1:], since)
         return not self._refutes(old) and dissent.chi_square > old.chi_square + REFUTED / 4
 
     def _folded(self) -> "Ledger":

@@ -7,6 +7,8 @@ refutation takes the rig apart again. One camera is a rig of one, and is always 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,6 +30,24 @@ NEWS = 0.2
 RETRY_S = 10.0
 
 
+class Served(NamedTuple):
+    """Rays, with the ledger and each camera's points that they were worked out from."""
+
+    calibration: Calibration
+    ledger: Ledger
+    points: list[np.ndarray]
+
+    def stands_for(self, estimator: Estimator) -> bool:
+        ledger, cameras = estimator.ledger, zip(estimator.cameras, self.points, strict=True)
+        if any(camera.points is not points for camera, points in cameras):
+            return False
+        moved = deviation_deg(ledger.sensitivity.rays, self.ledger.sensitivity.rays)
+        change = max(moved, abs(ledger.error_deg - self.ledger.error_deg))
+        return ledger is self.ledger or (
+            change < NEWS * ledger.error_deg and not estimator.is_final
+        )
+
+
 class Monitor:
     """`calibration` is what is known at the start, as from a checkpoint.
 
@@ -44,7 +64,7 @@ class Monitor:
         self._singles: list[Estimator | None] = [None] * count
         self._joint: Estimator | None = None
         self._since = self._tried_at = -np.inf
-        self._served: dict[int, tuple[Ledger, list[np.ndarray], Calibration]] = {}
+        self._served: WeakKeyDictionary[Estimator, Served] = WeakKeyDictionary()
 
     def due(self, cameras: Sequence[TrackedCamera | None]) -> bool:
         changed = any(
@@ -130,18 +150,15 @@ class Monitor:
         return False
 
     def _serve(self, cameras: Sequence[TrackedCamera | None], mapped: Sequence[bool]) -> None:
-        known, count = self.calibration, len(cameras)
-        served: dict[int, tuple[Ledger, list[np.ndarray], Calibration]] = {}
-        whole = self._whole()
+        known, count, whole = self.calibration, len(cameras), self._whole()
         if whole and all(cameras) and whole.cause is Cause.NOTHING:
-            found = self._rays(whole, known, served)
-            gyroscope = self.imu.gyroscope or (
-                None if whole.ledger.entries[-1].stamp else known.gyroscope
-            )
+            inherited = known.related and whole.ledger.entries[-1].stamp is None
             self.calibration = replace(
-                found, gyroscope=gyroscope, verified_at=whole.ledger.verified_at
+                self._rays(whole, known if inherited else None),
+                gyroscope=self.imu.gyroscope or (known.gyroscope if inherited else None),
+                verified_at=whole.ledger.verified_at,
             )
-            self.causes, self._served = [Cause.NOTHING] * count, served
+            self.causes = [Cause.NOTHING] * count
             return
         doubted = any(single and single.cause is not Cause.NOTHING for single in self._singles)
         if known.related and all(mapped) and not all(self._cameras) and not doubted:
@@ -152,27 +169,14 @@ class Monitor:
             if single and cameras[k]:
                 self.causes[k] = single.cause
                 if single.cause is Cause.NOTHING:
-                    rays[k], self.causes[k] = (
-                        self._rays(single, Calibration([None]), served).cameras[0],
-                        Cause.UNRELATED,
-                    )
-        self.calibration, self._served = Calibration(rays), served
+                    rays[k], self.causes[k] = self._rays(single).cameras[0], Cause.UNRELATED
+        self.calibration = Calibration(rays)
 
-    def _rays(self, estimator: Estimator, known: Calibration, served: dict) -> Calibration:
+    def _rays(self, estimator: Estimator, inherited: Calibration | None = None) -> Calibration:
         """Those that were last worked out for this estimator, unless they are out of date."""
         ledger, points = estimator.ledger, [camera.points for camera in estimator.cameras]
-        last = self._served.get(id(estimator))
-        if last is None and known.related and ledger.entries[-1].stamp is None:
-            last = ledger, points, known
-        if last is not None and all(a is b for a, b in zip(points, last[1], strict=True)):
-            moved = deviation_deg(ledger.sensitivity.rays, last[0].sensitivity.rays)
-            if max(moved, abs(ledger.error_deg - last[0].error_deg)) < NEWS * ledger.error_deg * (
-                not estimator.is_final
-            ):
-                served[id(estimator)] = last
-                return last[2]
-            if ledger is last[0]:
-                served[id(estimator)] = last
-                return last[2]
-        served[id(estimator)] = ledger, points, calibration_of(ledger, estimator.cameras)
-        return served[id(estimator)][2]
+        served = self._served.get(estimator) or (inherited and Served(inherited, ledger, points))
+        if not (served and served.stands_for(estimator)):
+            served = Served(calibration_of(ledger, estimator.cameras), ledger, points)
+        self._served[estimator] = served
+        return served.calibration

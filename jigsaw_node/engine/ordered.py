@@ -107,10 +107,8 @@ class OrderedCamera:
             and (np.isfinite(last.positions[:, :1]) == valid).all()
         ):
             return
-        positions, doubt = (
-            np.where(valid, self._grid, np.float32(np.nan)),
-            np.zeros(len(valid), np.float32),
-        )
+        positions = np.where(valid, self._grid, np.float32(np.nan))
+        doubt = np.zeros(len(valid), np.float32)
         self.tracked.points = np.where(valid, self._points, np.float32(np.nan))
         cause = Cause.SEAM if seam else Cause.UNTRACKED
         self.estimate = Estimate(

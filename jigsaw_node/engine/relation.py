@@ -11,7 +11,7 @@ from ..bundle import fitting
 from ..bundle.camera_model import DELAY, KNOTS, POSITION, ROTATION
 from ..bundle.evidence import CORRELATED
 from ..bundle.hand_eye import TOGETHER, Steps, align
-from ..bundle.inheritance import evidence_for, lens_of
+from ..bundle.inheritance import evidence_for, parameters_of
 from ..bundle.priors import Prior
 from ..bundle.solver import Gaussian, Linearised, Rig
 from ..numerics.geometry import chain, rotation_matrices
@@ -47,9 +47,8 @@ def inherited(
         if own is None or len(signals := signals[np.isfinite(own.rays[signals, 0])]) < 50:
             return None
         probes.append(camera.points[signals].astype(float))
-        fits.append(
-            lens_of(camera.model, camera.prior, probes[-1], own.rays[signals].astype(float))
-        )
+        rays = own.rays[signals].astype(float)
+        fits.append(parameters_of(camera.model, camera.prior, probes[-1], rays, own.error_deg))
     parameters, mounts = (np.array([fit[part] for fit in fits]) for part in range(2))
     prior = fits[0][2]
     if len(cameras) > 1:
@@ -72,10 +71,8 @@ def related(singles: Sequence[Estimator], start: float) -> Estimator | None:
     """One estimator for all the cameras from time `start` on, if their motion relates them."""
     if not all(single.ledger.is_telling and single.recent for single in singles):
         return None
-    cameras, steps = (
-        [single.cameras[0] for single in singles],
-        [Steps.of(x.recent) for x in singles],
-    )
+    cameras = [single.cameras[0] for single in singles]
+    steps = [Steps.of(x.recent) for x in singles]
     bases, mounts = [np.eye(3)], np.zeros((len(singles), KNOTS - ROTATION))
     for k in range(1, len(singles)):
         proper = not (cameras[0].drawn or cameras[k].drawn)
@@ -111,18 +108,14 @@ def _adjusted(
             np.ix_(lens, lens)
         ]
         lenses.vector[lens + k * count] = own.vector[lens]
-    blocks, stretch = (
-        Blocks(cameras, start),
-        max(singles[0].recent[-3:], key=lambda x: fitting.turned_deg(x).sum()),
-    )
+    blocks = Blocks(cameras, start)
+    stretch = max(singles[0].recent[-3:], key=lambda x: fitting.turned_deg(x).sum())
     overlap = [
         (x[1] - late, x[-2] - late)
         for x, late in zip(map(TrackedCamera.stamps, cameras), rig.delays, strict=True)
     ]
-    first, last = (
-        max(stretch.times[0], *(x[0] for x in overlap)),
-        min(stretch.times[-1], *(x[1] for x in overlap)),
-    )
+    first = max(stretch.times[0], *(x[0] for x in overlap))
+    last = min(stretch.times[-1], *(x[1] for x in overlap))
     times = blocks.keyframes(rig, 0, first, last)[-40:] if first < last else np.empty(0)
     if len(times) < 8 or not (seen := blocks.observe(rig, times)).suffice(len(times)):
         return None
@@ -208,11 +201,9 @@ def _handedness(
         if (pose := attitude(stamp - delay)) is not None:
             world.append(rays @ pose.T)
             values.append(look_up(_band_passed(picture), second.model.pixels(points))[:, 0])
-    directions, theirs, reach = (
-        np.vstack(world),
-        np.concatenate(values),
-        np.abs(one.ledger.probes[0]).max(0),
-    )
+    directions = np.vstack(world)
+    theirs = np.concatenate(values)
+    reach = np.abs(one.ledger.probes[0]).max(0)
     r = {}
     for sign in (1, -1):
         pairs = [np.empty((2, 0))]
