@@ -19,6 +19,8 @@ def test_an_unchanged_camera_stays_calibrated_and_is_verified_again():
     assert states(reports) == {"calibrated"} and reports[10].verified_at is None
     assert later.stamps[150] < reports[-1].verified_at <= later.stamps[-1]
     assert angles_deg(calibrator.pixel_map().rays, waved().pixel_map().rays).mean() < 0.1
+    calibrator.finish()
+    assert_true(calibrator.pixel_map(), later.rays, 0.1)
 
 
 @pytest.mark.parametrize("motion", ["still", "slide"])

@@ -4,9 +4,12 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
-from films import assert_true, bumped_films, film, zoomed_film
+from films import assert_true, bumped_films, film, waved, zoomed_film
 from node_support import PATIENCE_S, Manual, status_with, until
 
+from jigsaw_node import PixelMap
+from jigsaw_node.node.checkpoint import Checkpoint
+from jigsaw_node.node.checkpoints import Checkpoints
 from jigsaw_node.sources.split import Split
 
 
@@ -55,6 +58,25 @@ def test_a_lens_is_served_verified_withdrawn_and_measured_again(
     assert_true(
         map_with(subscriber, lambda x: x.rays is not None and x.frames > 386), after.rays, 0.15
     )
+
+
+def test_a_checkpoint_is_withdrawn_for_another_lens_that_only_pans(
+    start_real_node, subscriber, tmp_path
+):
+    earlier = Checkpoints(["camera"], tmp_path)
+    earlier.offer(Checkpoint(waved().pixel_map()))
+    earlier.close()
+    camera, other = Manual(), film(320, seed=1, fov_deg=60, motion="pan")
+    start_real_node(camera, checkpoints=Checkpoints(["camera"], tmp_path))
+    assert "verified_at" not in status_with(subscriber, state="calibrated")
+    play(camera, other.cameras[0][:130], other.stamps[:130])
+    assert "verified_at" not in status_with(subscriber, "changed", state="mapped")
+    play(camera, other.cameras[0][130:], other.stamps[130:])
+    camera.feed.report("ended", "has ended")
+    status = status_with(subscriber, state="calibrated", source="ended")
+    assert status["fov_deg"][0] == pytest.approx(60, abs=1)
+    kept = until(lambda: list(tmp_path.glob("*/epoch-*-calibrated.npz")))
+    assert PixelMap.load(kept[0]).fov_deg[0] == pytest.approx(70, abs=0.5)
 
 
 def test_a_bumped_rig_is_withdrawn_and_measured_again(start_real_node, subscriber):
