@@ -1,12 +1,16 @@
 """Fixtures that keep every test away from the user's state folder and from other nodes."""
 
 import itertools
+import os
 import random
 import socket
 import tempfile
 
 import pytest
 import zmq
+
+# Before NumPy loads. The matrices are small, so more threads would only spin on the other cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 pytest_plugins = ["node_fixtures"]
 

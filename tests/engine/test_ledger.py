@@ -55,7 +55,8 @@ def test_another_lens_refutes_and_is_then_confirmed_with_nothing_left_of_the_old
 def test_the_claim_widens_while_a_change_is_likely_but_not_yet_proved():
     steady = ledger_after([1] * 9)
     assert steady.suspected_at is None
-    ledgers = [ledger_after([1] * 8 + [zoom]) for zoom in np.arange(1.001, 1.03, 0.001)]
+    before = ledger_after([1] * 8)
+    ledgers = [ledger_after([x], ledger=before, start=8) for x in np.arange(1.001, 1.03, 0.001)]
     doubted = [ledger for ledger in ledgers if ledger.standing is Standing.CONFIRMED][-1]
     assert ledgers[-1].standing is Standing.REFUTED
     assert doubted.suspected_at == 7 and doubted.error_deg > 2 * steady.error_deg
