@@ -20,7 +20,8 @@ _CAMERA = {
     Cause.NO_LAYOUT: "no layout shows yet: add light, and sweep across a scene with detail",
     Cause.LEARNING: "move and turn the camera across a scene with detail",
     Cause.UNSETTLED: "some pixels have not settled: pan, tilt and roll across far, detailed things",
-    Cause.UNTRACKED: "no motion has been followed yet: move smoothly past things with detail",
+    Cause.UNTRACKED: "no motion has been followed yet: move smoothly past things with detail,"
+    " and if you can, pan, tilt and roll",
     Cause.NO_TURN: "the camera has hardly turned, and travel alone cannot fix its focal length:"
     " pan or tilt it, or drive round a corner",
     Cause.IMPRECISE: "the turns so far leave the lens uncertain: turn farther,"
