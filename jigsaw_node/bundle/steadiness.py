@@ -3,11 +3,8 @@
 from dataclasses import replace
 
 from .equations import POSE
-from .initialisation import TRIAL_TOLERANCE, thinned
+from .initialisation import PARALLAX, TRIAL_TOLERANCE, thinned
 from .solver import Rig, Segment, adjust
-
-# One model is as good as another that leaves this share of its noise.
-AS_GOOD = 0.75
 
 
 def zooms(segment: Segment, rig: Rig) -> bool:
@@ -16,6 +13,6 @@ def zooms(segment: Segment, rig: Rig) -> bool:
     part = segment.keeping(thinned(segment.seen, len(segment.times)))
     still = replace(part, positions=0 * part.positions)
     zooming = adjust([still], rig, None, 0, TRIAL_TOLERANCE, POSE + 1)[1][0].noise
-    if segment.noise < AS_GOOD * zooming:
+    if zooming > PARALLAX * segment.noise:
         return False
-    return zooming < AS_GOOD * adjust([still], rig, None, 0, TRIAL_TOLERANCE)[1][0].noise
+    return PARALLAX * zooming < adjust([still], rig, None, 0, TRIAL_TOLERANCE)[1][0].noise

@@ -77,11 +77,14 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera]) -> Calibrat
         own = np.full(len(points), np.nan, np.float32)
         rays[placed] = model.unproject(parameters, points[placed]) @ rig.mounts[k].T
         fitted = look_up(errors[k], (points[placed] / model.grid[:2] + 1) * ((NODES - 1) / 2))[:, 0]
-        own[placed] = np.sqrt(fitted**2 + ledger.bias_deg**2 + camera.scatter_deg**2)
+        # A patch is matched as if it were flat. That tells only in a picture of few pixels.
+        patch = camera.tracker.patch_px / (model.radius * np.exp(parameters[FOCAL]))
+        bias_deg = np.hypot(ledger.bias_deg, 1.5 * patch**2 * sensitivity.spread_deg)
+        own[placed] = np.sqrt(fitted**2 + bias_deg**2 + camera.scatter_deg**2)
         guessed = ~(own < GUESS * np.median(own[placed][::17])) | np.isnan(rays[:, 2])
         rays[guessed], own[guessed] = np.nan, np.nan
         # A shift of the centre is nearly a rotation, so a small bias of the tracks moves it far.
-        biases = np.full(4, ledger.bias_deg / sensitivity.spread_deg)
+        biases = np.full(4, bias_deg / sensitivity.spread_deg)
         biases[2:] = ledger.floors[k * count + CENTRE :][:2]
         sigmas = np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
         sigmas[2:] /= np.exp(parameters[FOCAL])

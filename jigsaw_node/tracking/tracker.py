@@ -8,7 +8,7 @@ import numpy as np
 
 from .flow import FROM_REST, STILL, carried, fit_flow, image_frame
 from .lucas_kanade import follow
-from .patches import Patches, align
+from .patches import SIDE, Patches, align
 from .sampling import packed
 
 # The fewest pixels for each corner.
@@ -60,6 +60,11 @@ class Tracker:
         self._flow, self._plenty, self._since_search = STILL, count, 0
         self.share = 1.0
         self.mask(inside)
+
+    @property
+    def patch_px(self) -> float:
+        """The radius over which a corner's position is an average."""
+        return self._pitch * SIDE / 3
 
     def mask(self, inside: np.ndarray) -> None:
         """From now on, look only where `inside` is 1."""
