@@ -182,8 +182,10 @@ def _halvings(pixels: int, most: int) -> int:
 
 
 def _pitch(shape: tuple[int, ...]) -> float:
-    """Pixels between a patch's samples: one at 640x480."""
-    return float(np.clip(image_frame(shape)[1] / 280, 0.7, 2))
+    """Pixels between a patch's samples: about one at 640x480. In a tiny picture, fewer keep the
+    patch to a narrow angle."""
+    radius = image_frame(shape)[1]
+    return float(np.clip(radius / 280, np.clip(radius / 75, 0.5, 0.7), 2))
 
 
 def _only(points: np.ndarray, kept: np.ndarray) -> np.ndarray:
