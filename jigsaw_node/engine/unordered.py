@@ -29,8 +29,8 @@ FIRST_SOLVE, PATIENCE = 128, 384
 MAX_REST = 16_384
 # So few suspects are not worth the history of the rest: they wait until it has moved on.
 FEW = 0.002
-# Corners that are followed on the finished canvas, fewer if it only turns, and its spline's cells.
-CORNERS, TURNING_CORNERS, CELLS = 300, 200, 3
+# Corners that are followed on the finished canvas, and the cells of its spline.
+CORNERS, CELLS = 200, 3
 # Strong parallax leaves bands in a map that would pass for another lens. So its spline gets this
 # many cells, and may bend by this many half-diagonals.
 TRAVELLING_CELLS, TRAVELLING_BEND = 5, 0.02
@@ -194,15 +194,14 @@ class UnorderedSensor:
         canvas = Canvas(
             embedding.positions[sure], embedding.signals[sure], canvas_pixels(int(sure.sum()))
         )
-        parallax = found.fit.parallax if found else 0.0
-        travels, corners = parallax > STRONG_PARALLAX, CORNERS if parallax else TURNING_CORNERS
+        travels = found is not None and found.fit.parallax > STRONG_PARALLAX
         rig = equidistant(canvas, TRAVELLING_CELLS if travels else CELLS)
         points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)
         prior = Prior.single(rig.parameters[0]).for_canvas()
         prior = prior.for_canvas(TRAVELLING_BEND * travels)
         tracked = TrackedCamera(
-            Tracker(canvas.inside, corners), rig.models[0], points, prior, self._in_rig
+            Tracker(canvas.inside, CORNERS), rig.models[0], points, prior, self._in_rig
         )
         tracked.drawn = True
         tracked.scatter_deg = float(np.hypot(found.scatter_deg, found.change_deg)) if found else 0.0
