@@ -40,7 +40,7 @@ CROWDED = 1.6
 # Or if they lie more thinly than this, which is thinner than at a corner of the map.
 STRAYED = 0.2
 # Or if no corner that fitted came within this share of the canvas's side of it.
-UNSEEN = 0.1
+UNSEEN = 0.15
 # Radians to the half-diagonal of a map that has no field of view yet: a camera 60 degrees wide.
 USUAL_INVERSE_FOCAL = 0.7
 

@@ -54,14 +54,18 @@ class Layout:
 
 
 class LayoutSearch:
-    """The paper's processes 2 and 3 on a window of frames; for a camera, refinement by motion."""
+    """The paper's processes 2 and 3 on a window of frames; for a camera, refinement by motion.
+
+    Attributes:
+        followed: Whether motion has been followed at all, even if its map was not kept.
+    """
 
     def __init__(
         self, history: History, dims: int, half_life: float, rng: np.random.Generator
     ) -> None:
         self._dense, self._camera = history.dense, history.dense and dims == 2
         self._large, self._rng = history.signals > LARGE, rng
-        self._scout = Scout(dims, half_life, rng)
+        self._scout, self.followed = Scout(dims, half_life, rng), False
 
     def improve(
         self,
@@ -150,6 +154,7 @@ class LayoutSearch:
             return old
         eager = final or len(window) >= EARNEST_FRAMES
         found = refine(window, stamps, old.embedding, old.refinement, eager)
+        self.followed |= found is not None
         if found is None or (
             old.refinement and old.refinement.is_whole and not found.is_whole and old.sound
         ):

@@ -243,7 +243,7 @@ class UnorderedSensor:
             self.estimate = Estimate("learning", positions, cause, progress, doubt, named=named)
             return
         partners = embedding.by_signal(embedding.signals[embedding.dyads.partner[:, 0]])
-        cause = Cause.UNSETTLED if layout.refinement else Cause.UNTRACKED
+        cause = Cause.UNSETTLED if self._search.followed else Cause.UNTRACKED
         if not self._is_camera:
             cause = Cause.REWIRED if named else Cause.NOTHING
         self.estimate = Estimate(
