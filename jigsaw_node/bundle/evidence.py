@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from .camera_model import POSITION, RADIAL, ROTATION
+from .camera_model import KNOTS, POSITION, RADIAL, ROTATION
 from .priors import Posterior, Prior
 from .solver import UNDAMPED, Gaussian, Linearised, Rig, Segment
 
@@ -43,6 +43,11 @@ class Disagreement:
     freedom: float
     older: Posterior
     newer: Posterior
+
+    @property
+    def change(self) -> np.ndarray:
+        """(C, KNOTS) from the older parameters to the newer, without the spline's."""
+        return (self.newer.parameters - self.older.parameters)[:, :KNOTS]
 
     @property
     def excess(self) -> float:

@@ -31,6 +31,8 @@ SUSPECT, REFUTED = 8.0, 18.0
 MAX_ENTRIES = 16
 # Disagreements that are remembered, and one that is assumed: young fits have the longest tails.
 MAX_SCORES, FIRST_SCORE = 32, (8.0, 4.0)
+# Neighbouring blocks share their scene and its biases, so they agree better than most.
+MIN_DISPERSION = 0.5
 # A calibration that is refuted within this many blocks may have been one of a wandering lens.
 SHORT_LIVED = 5
 # A bias that all footage shares shows in no disagreement. It is taken to be this many times the
@@ -85,7 +87,8 @@ class Ledger:
         """How many times more the entries disagree than their own covariances say. Residuals that
         the picture's noise cannot explain are systematic, so they set a floor."""
         chi_square, freedom = np.sum([FIRST_SCORE, *self.scores], 0)
-        return float(max(chi_square / freedom, np.median([x.noise for x in self.entries] or 0)))
+        noise = float(np.median([x.noise for x in self.entries] or 0))
+        return max(float(chi_square / freedom), noise, MIN_DISPERSION)
 
     @cached_property
     def evidence(self) -> Gaussian:
@@ -174,6 +177,7 @@ class Ledger:
             # The change may lie anywhere within the first entry that shows it.
             first = int(np.argmax(against)) + 1
             log.info("the footage up to %.1f s refutes the calibration", entries[first].stamp)
+            log.debug("chi-square %.0f; change %s", max(against), splits[first - 1].change.round(4))
 
             scores = self._scored(splits[first - 1]) if self.age < SHORT_LIVED else self.scores
             kept = entries[first + 1 :], scores, entries[: first + 1]
@@ -228,7 +232,8 @@ class Ledger:
         return [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
 
     def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
-        return Disagreement.between(self._sum(older), self._sum(newer), self._centred, self.floors)
+        floors = BIAS * self.floors
+        return Disagreement.between(self._sum(older), self._sum(newer), self._centred, floors)
 
     @cached_property
     def _centred(self) -> Prior:
