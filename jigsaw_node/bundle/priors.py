@@ -7,7 +7,7 @@ import numpy as np
 
 from ..numerics.geometry import pixel_grid
 from .camera_model import ASPECT, CENTRE, DELAY, KNOTS, POSITION, RADIAL, READOUT, ROTATION
-from .solver import Gaussian, Rig
+from .solver import Gaussian
 
 # Standard deviations of a lens's focal length, aspect, centre, alpha, k2 to k4, and readout along x
 # and y. Nearly every sensor has square pixels and is read by rows, though a video may be turned.
@@ -83,10 +83,6 @@ class Prior:
                 own[KNOTS:, KNOTS:] = _smoothness(count - KNOTS) / bend**2
         return Gaussian(information, information @ self.mean.ravel())
 
-    def about(self, rig: Rig) -> "Prior":
-        """As wide, but centred on `rig`, so that it pulls nowhere else."""
-        return replace(self, mean=rig.parameters)
-
     def posterior(self, evidence: Gaussian) -> "Posterior":
         free, mean = self.free, self.mean.ravel().copy()
         among = np.ix_(free, free)
@@ -160,6 +156,13 @@ class Posterior:
     covariance: np.ndarray
     free: np.ndarray
     log_odds: float
+
+    @property
+    def sigmas(self) -> np.ndarray:
+        """(C, count) standard errors, 0 for what is held."""
+        sigmas = np.zeros(self.parameters.shape)
+        sigmas.flat[self.free] = np.sqrt(self.covariance.diagonal())
+        return sigmas
 
 
 @cache

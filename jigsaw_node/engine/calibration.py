@@ -16,6 +16,9 @@ from .tracked import TrackedCamera
 GUESS = 8.0
 # A camera's position is open along an axis where its standard error is this share of the baseline.
 OPEN = 0.2
+# With travel, depths turn a learned layout's own flaws into an error of the focal length that all
+# footage shares. Measured, it is up to four times what the rest would claim, and usually about one.
+LAYOUT_DOUBT = 2.3
 # Nodes along each side of the picture at which the error is worked out.
 NODES = 15
 
@@ -58,7 +61,7 @@ class Calibration:
     verified_at: float | None = None
 
 
-def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera]) -> Calibration:
+def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bool) -> Calibration:
     rig, posterior, sensitivity = ledger.rig, ledger.posterior, ledger.sensitivity
     found, count = [], rig.parameters.shape[1]
     nodes = [
@@ -80,35 +83,27 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera]) -> Calibrat
         # A patch is matched as if it were flat. That tells only in a picture of few pixels.
         patch = camera.tracker.patch_px / (model.radius * np.exp(parameters[FOCAL]))
         bias_deg = np.hypot(ledger.bias_deg, 1.5 * patch**2 * sensitivity.spread_deg)
-        own[placed] = np.sqrt(fitted**2 + bias_deg**2 + camera.scatter_deg**2)
+        doubt = LAYOUT_DOUBT if camera.drawn and travels else 1
+        own[placed] = doubt * np.sqrt(fitted**2 + bias_deg**2 + camera.scatter_deg**2)
         guessed = ~(own < GUESS * np.median(own[placed][::17])) | np.isnan(rays[:, 2])
         rays[guessed], own[guessed] = np.nan, np.nan
         # A shift of the centre is nearly a rotation, so a small bias of the tracks moves it far.
         biases = np.full(4, bias_deg / sensitivity.spread_deg)
         biases[2:] = ledger.floors[k * count + CENTRE :][:2]
-        sigmas = np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
+        sigmas = doubt * np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
         sigmas[2:] /= np.exp(parameters[FOCAL])
         readouts = parameters[READOUT : READOUT + 2]
         whole = points[placed][::17] if camera.drawn else nodes[k]
         extent = np.ptp(whole @ readouts)
-        rolls = np.hypot(*readouts) > 3 * _sigmas(ledger, k * count + READOUT + np.arange(2)).max()
+        rolls = np.hypot(*readouts) > 3 * posterior.sigmas[k, READOUT : READOUT + 2].max()
         found.append(CameraRays(rays, own, sigmas, float(extent * rolls)))
     positions = position_sigmas = None
     if rig.has_baseline:
         length = np.linalg.norm(rig.positions[1])
         positions = rig.positions / length
-        position_sigmas = (
-            _sigmas(ledger, np.arange(len(cameras))[:, None] * count + np.arange(POSITION, DELAY))
-            / length
-        )
+        position_sigmas = posterior.sigmas[:, POSITION:DELAY] / length
         position_sigmas[position_sigmas > OPEN * np.linalg.norm(positions, axis=1).max()] = np.inf
     delays = rig.delays if len(cameras) > 1 else None
     return Calibration(
         found, True, positions, position_sigmas, delays, verified_at=ledger.verified_at
     )
-
-
-def _sigmas(ledger: Ledger, columns: np.ndarray) -> np.ndarray:
-    sigmas = np.zeros(ledger.rig.parameters.size)
-    sigmas[ledger.posterior.free] = np.sqrt(ledger.posterior.covariance.diagonal())
-    return sigmas[columns]

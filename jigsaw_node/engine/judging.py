@@ -40,7 +40,7 @@ def judge_afresh(ledger: Ledger, times: np.ndarray, seen: Observations) -> tuple
     """One camera's block and the ledger after it. The block finds its own lens, since a fit that
     sets out from the ledger's would stay near that, right or wrong."""
     rig = ledger.rig
-    own = fitting.fit_afresh(times, seen, rig, ledger.prior.about(rig))
+    own = fitting.fit_afresh(times, seen, rig, ledger.centred)
     if not turns(own[1]):
         return (rig, fitting.fit_through(times, seen, rig)), ledger
     through = fitting.fit_through if own[1].travels else fitting.turning

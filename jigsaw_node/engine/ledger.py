@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..bundle.camera_model import READOUT, ROTATION
 from ..bundle.evidence import Disagreement, total
 from ..bundle.priors import Posterior, Prior
 from ..bundle.solver import Gaussian, Rig
@@ -233,11 +234,15 @@ class Ledger:
 
     def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
         floors = BIAS * self.floors
-        return Disagreement.between(self._sum(older), self._sum(newer), self._centred, floors)
+        return Disagreement.between(self._sum(older), self._sum(newer), self.centred, floors)
 
     @cached_property
-    def _centred(self) -> Prior:
-        return self.prior.about(self.rig)
+    def centred(self) -> Prior:
+        """The prior for footage that is to judge the rig. It knows the readouts: smooth motion
+        cannot show them, and the noise in its velocities would pull them to zero."""
+        sigmas, readouts = self.prior.sigmas.copy(), np.s_[:, READOUT:ROTATION]
+        sigmas[readouts] = self.posterior.sigmas[readouts]
+        return replace(self.prior, mean=self.rig.parameters, sigmas=sigmas)
 
     @cached_property
     def floors(self) -> np.ndarray:

@@ -177,6 +177,7 @@ class Monitor:
         ledger, points = estimator.ledger, [camera.points for camera in estimator.cameras]
         served = self._served.get(estimator) or (inherited and Served(inherited, ledger, points))
         if not (served and served.stands_for(estimator)):
-            served = Served(calibration_of(ledger, estimator.cameras), ledger, points)
+            travels = any(segment.travels for segment in estimator.recent)
+            served = Served(calibration_of(ledger, estimator.cameras, travels), ledger, points)
         self._served[estimator] = served
         return served.calibration
