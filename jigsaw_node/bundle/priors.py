@@ -118,6 +118,11 @@ class Prior:
             lambda prior, k: prior._with(k, WIDER[1], BENDS[0]), range(len(self.mean)), self
         )
 
+    @cached_property
+    def stretchable(self) -> "Prior":
+        """With the first camera's pixels free to be far from square."""
+        return self._with(0, WIDER[0], 0)
+
     def _with(self, camera: int, wider: dict[int, float], bend: float) -> "Prior":
         sigmas, bends = self.sigmas.copy(), self.bends.copy()
         sigmas[camera, list(wider)], bends[camera] = list(wider.values()), max(bends[camera], bend)

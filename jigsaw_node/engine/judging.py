@@ -14,7 +14,7 @@ from ..bundle.evidence import CORRELATED, evidence_of
 from ..bundle.initialisation import Trial, costs_of
 from ..bundle.observations import MIN_KEYFRAMES, Observations
 from ..bundle.priors import Prior
-from ..bundle.solver import Rig, Segment
+from ..bundle.solver import SKEW_SIGMA, Rig, Segment
 from .ledger import SUSPECT, Entry, Ledger
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 MIN_TURN_DEG = 5.0
 # The share of the evidence so far that holds a rig's block. With more, it would only echo that.
 HOLD = 0.01
+# Pixels are not square if a free aspect leaves less than this share of the noise.
+STRETCH_GAIN = 0.8
 
 
 def turns(segment: Segment) -> bool:
@@ -89,8 +91,13 @@ class Found(NamedTuple):
 
     @classmethod
     def search(cls, seen: Observations, earlier: Trial, prior: Prior) -> "Found":
-        for _ in range(3):
+        for attempt in range(3):
             earlier, rival = fitting.search(seen, earlier, prior)
+            if attempt == 0 and np.abs(earlier[1].slips[:, :2]).mean() > SKEW_SIGMA:
+                # Skews as steady as that may stand in for pixels that are not square.
+                other, its_rival = fitting.search(seen, earlier, prior.stretchable)
+                if other[1].noise < STRETCH_GAIN * earlier[1].noise:
+                    earlier, rival, prior = other, its_rival, prior.stretchable
             entry, tried = entry_of(*earlier), prior
             if (prior := prior.widened(entry.evidence)) is tried:
                 break
@@ -109,5 +116,7 @@ class Found(NamedTuple):
             x._replace(evidence=x.evidence.loosened(self.rival)) for x in (self.entry, *entries)
         )
         before = replace(ledger.without(times[0]), guess=rig, prior=self.prior)
+        if self.prior is not ledger.prior:  # All that came before was fitted with too stiff a lens.
+            before = replace(before, entries=(), scores=(), refuted=())
         after = reduce(Ledger.add, entries, before)
         return after.revised([whole], times[0]) if after.restarts == before.restarts else after
