@@ -5,6 +5,7 @@ COLMAP's rows need `pip install pycolmap`.
 """
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -26,13 +27,14 @@ from jigsaw_node.scoring import ray_error_deg
 from jigsaw_node.simulate import Scene, trajectory
 from jigsaw_node.simulate.scene import NOISE_LEVELS
 from jigsaw_node.sources import open_recording
+from jigsaw_node.sources.recording import Recording
 
 from .harness import JIGSAW, command_s, show, timed
 from .peers import installed
 
 CORNERS = (9, 6)  # The board that OpenCV ships.
 VIEWS = 20
-COLMAP_EVERY = 5
+COLMAP_EVERY, COLMAP_FRAMES, COLMAP_HALVES_FROM = 5, (70, 145), 720
 Result = tuple[np.ndarray | None, str]  # (N, 3) rays of the frame's pixels, and a remark.
 
 
@@ -116,16 +118,25 @@ def replay(path: Path, *options: object) -> Result:
         return exported(PixelMap.load(out))
 
 
-def colmap(frames: Iterable[np.ndarray]) -> Result:
-    """One shared RADIAL camera, sequential matching and incremental mapping; the largest piece."""
+def colmap(frames: Recording) -> Result:
+    """One shared RADIAL camera, sequential matching and incremental mapping; the largest piece.
+
+    It gets about every fifth frame, but from 70 to 145 of them, and halved from 720 rows up.
+    """
     import pycolmap
 
     pycolmap.logging.minloglevel = 3
+    total, (fewest, most) = frames.count_hint or 1, COLMAP_FRAMES
+    every = max(min(COLMAP_EVERY, total // fewest), math.ceil(total / most))
     with tempfile.TemporaryDirectory() as name:
         database, images = Path(name, "features.db"), Path(name, "images")
         images.mkdir()
-        for count, frame in enumerate(islice(frames, 0, None, COLMAP_EVERY), 1):
-            cv2.imwrite(str(images / f"{count:06}.png"), frame)
+        for count, frame in enumerate(islice(frames, 0, None, every), 1):
+            scale = 2 if len(frame) >= COLMAP_HALVES_FROM else 1
+            small = cv2.resize(
+                frame, None, fx=1 / scale, fy=1 / scale, interpolation=cv2.INTER_AREA
+            )
+            cv2.imwrite(str(images / f"{count:06}.png"), small)
         pycolmap.extract_features(
             database,
             images,
@@ -140,9 +151,9 @@ def colmap(frames: Iterable[np.ndarray]) -> Result:
     largest = max(pieces.values(), key=lambda piece: piece.num_reg_images())
     (camera,) = largest.cameras.values()
     focal, cx, cy, k1, k2 = camera.params
-    centre = np.array([cx, cy]) - 0.5  # COLMAP puts the first pixel's centre at (0.5, 0.5).
-    size, distortion = (camera.width, camera.height), np.array([k1, k2, 0, 0, 0])
-    lens = Lens("pinhole", size, np.full(2, focal), centre, distortion, np.eye(3))
+    centre = scale * np.array([cx, cy]) - 0.5  # COLMAP puts the first pixel's centre at (0.5, 0.5).
+    size, distortion = frame.shape[1::-1], np.array([k1, k2, 0, 0, 0])
+    lens = Lens("pinhole", size, np.full(2, scale * focal), centre, distortion, np.eye(3))
     return rays_of(lens), f"{largest.num_reg_images()} of {count} images registered"
 
 
@@ -164,7 +175,7 @@ def video_rows(
     peer = None
     if with_colmap:
         peer = measured(truth, colmap, open_recording(path))
-        results[f"pycolmap, every {COLMAP_EVERY}th frame"] = peer
+        results["pycolmap"] = peer
     for method, result in results.items():
         yield [given, method, *result.cells(peer)]
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.geometry import median
+from .camera_model import DELAY, ROTATION
 from .initialisation import FIRST_NOISE
 from .observations import VELOCITY, Observations, observation_rows
 from .solver import Rig, Segment
+from .two_view import bearings
 
 
 class Sought(NamedTuple):
@@ -27,14 +29,47 @@ class Sought(NamedTuple):
     shapes: np.ndarray
 
 
+def _in_rig(segment: Segment, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their landmarks in the rig's axes at their keyframes: (n, 3) vectors, and the (n, 1)
+    inverse depths in units of those."""
+    seen = segment.seen
+    marks, keyframes = seen.landmarks[observations], seen.keyframes[observations]
+    anchors, depths = seen.keyframes[seen.starts[marks]], segment.landmarks[marks, 3:]
+    world = np.einsum("nij,nj->ni", segment.rotations[anchors], segment.landmarks[marks, :3])
+    world += depths * (segment.positions[anchors] - segment.positions[keyframes])
+    return np.einsum("ni,nij->nj", world, segment.rotations[keyframes]), depths
+
+
+def apart(segment: Segment, rig: Rig) -> Rig:
+    """A rig whose cameras were at one point, moved and turned to suit the landmarks that they
+    share. The adjuster would take such disparities for outliers."""
+    seen, count = segment.seen, len(rig.models)
+    shared = np.flatnonzero(seen.shared)
+    expected, depths = _in_rig(segment, shared)
+    lengths = np.linalg.norm(expected, axis=1, keepdims=True)
+    expected, rays = expected / lengths, np.nan_to_num(bearings(seen, rig, shared))
+    across = np.eye(3) - expected[:, :, None] * expected[:, None]
+    own = np.dstack(
+        [np.cross(np.eye(3), expected[:, None]), -across * (depths / lengths)[..., None]]
+    )
+    firsts = seen.cameras[seen.starts[seen.landmarks[shared]]]
+    signs = np.eye(count)[seen.cameras[shared]] - np.eye(count)[firsts]
+    slopes = np.einsum("nc,nij->nicj", signs[:, 1:], own).reshape(len(shared), 3, 6 * (count - 1))
+    step, misses = np.zeros(slopes.shape[2]), rays - expected
+    for _ in range(10 * (len(shared) > 20)):
+        squares = np.square(misses - slopes @ step).sum(1)
+        weighed = slopes / (squares + median(squares) + 1e-12)[:, None, None]
+        information = np.einsum("nij,nik->jk", weighed, slopes) + np.eye(len(step))
+        step = np.linalg.solve(information, np.einsum("nij,ni->j", weighed, misses))
+    parameters = rig.parameters.copy()
+    parameters[1:, ROTATION:DELAY] += step.reshape(-1, 6)
+    return replace(rig, parameters=parameters)
+
+
 def seek(segment: Segment, rig: Rig, keyframe: int, one: int, other: int) -> Sought:
     seen, (first, second) = segment.seen, (rig.models[k] for k in (one, other))
     own = np.flatnonzero((seen.keyframes == keyframe) & (seen.cameras == one))
-    marks = seen.landmarks[own]
-    anchors, depths = seen.keyframes[seen.starts[marks]], segment.landmarks[marks, 3:]
-    baselines = segment.positions[anchors] - segment.positions[keyframe]
-    world = np.einsum("nij,nj->ni", segment.rotations[anchors], segment.landmarks[marks, :3])
-    in_rig = (world + depths * baselines) @ segment.rotations[keyframe]
+    in_rig, depths = _in_rig(segment, own)
     rays = in_rig - depths * rig.positions[one]
     here = (
         first.project(rig.parameters[one], rays @ rig.mounts[one])[1][..., :3] @ rig.mounts[one].T

@@ -174,6 +174,8 @@ class Ledger:
             ).add(entry)
         splits = self._splits(entries)
         against = [split.chi_square if self._refutes(split) else 0 for split in splits]
+        if against and splits[-1].excess < 2 * REFUTED:  # One block alone may be a stray.
+            against[-1] = 0
         if any(against):
             # The change may lie anywhere within the first entry that shows it.
             first = int(np.argmax(against)) + 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from ..bundle import fitting
+from ..bundle import fitting, stereo
 from ..bundle.camera_model import DELAY, KNOTS, POSITION, ROTATION
 from ..bundle.evidence import CORRELATED
 from ..bundle.hand_eye import TOGETHER, Steps, align
@@ -125,12 +125,13 @@ def _adjusted(
         fitting.fit_through(times, seen, rig), rig, lenses + joined.gaussian, KNOTS
     )
     matched = blocks.matched(segment, rig)
-    trials = [fitting.refined(matched, rig, x, KNOTS) for x in (lenses + joined.gaussian, held)]
+    starts = (rig, lenses + joined.gaussian), (stereo.apart(matched, rig), held)
+    trials = [fitting.refined(matched, *start, KNOTS) for start in starts]
     costs = [Linearised.at(replace(own, noise=trials[1][1].noise), x, 0).cost for x, own in trials]
-    apart = (
-        2 * (costs[0] - costs[1]) > CORRELATED * REFUTED
-        and trials[1][1].noise < 0.9 * trials[0][1].noise
-    )
+    log.debug("at one point and apart: costs %s, noise %s", costs, [x.noise for _, x in trials])
+    gain, shared = costs[0] - costs[1], matched.seen.shared.sum()
+    clear = trials[1][1].noise < 0.9 * trials[0][1].noise or gain > shared > 100
+    apart = 2 * gain > CORRELATED * REFUTED and clear
     rig, segment = trials[int(apart)]
     log.debug(
         "together: noise %.2f against %.2f alone; %s",
