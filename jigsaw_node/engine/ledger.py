@@ -173,9 +173,11 @@ class Ledger:
                 restarts=self.restarts + 1,
             ).add(entry)
         splits = self._splits(entries)
-        against = [split.chi_square if self._refutes(split) else 0 for split in splits]
-        if against and splits[-1].excess < 2 * REFUTED:  # One block alone may be a stray.
-            against[-1] = 0
+        # A block or two may be strays, so they need twice the evidence. The claim widens meanwhile.
+        against = [
+            split.chi_square * self._refutes(split, REFUTED * (1 + (n >= len(splits) - 2)))
+            for n, split in enumerate(splits)
+        ]
         if any(against):
             # The change may lie anywhere within the first entry that shows it.
             first = int(np.argmax(against)) + 1
@@ -252,9 +254,9 @@ class Ledger:
         squares = np.square(self.sensitivity.slopes).mean(0) * 3
         return np.radians(self.residual_deg) / np.sqrt(squares + 1e-12)
 
-    def _refutes(self, split: Disagreement) -> bool:
+    def _refutes(self, split: Disagreement, excess: float = REFUTED) -> bool:
         """A difference must be both significant, and more than the older rays claimed."""
-        if not split.excess > REFUTED:
+        if not split.excess > excess:
             return False
         rigs = (replace(self.guess, parameters=x.parameters) for x in (split.older, split.newer))
         claimed = np.hypot(self.sensitivity.error_deg(split.older), BIAS * self.residual_deg)
