@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bundle.camera_model import CENTRE, DELAY, FOCAL, POSITION, READOUT
+from ..bundle.camera_model import ALPHA, CENTRE, DELAY, FOCAL, POSITION, READOUT
 from ..bundle.hand_eye import Gyroscope
 from ..numerics.geometry import pixel_grid
 from ..tracking.canvas import look_up
@@ -82,7 +82,8 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bo
         fitted = look_up(errors[k], (points[placed] / model.grid[:2] + 1) * ((NODES - 1) / 2))[:, 0]
         # A patch is matched as if it were flat. That tells only in a picture of few pixels.
         patch = camera.tracker.patch_px / (model.radius * np.exp(parameters[FOCAL]))
-        bias_deg = np.hypot(ledger.bias_deg, 1.5 * patch**2 * sensitivity.spread_deg)
+        bend = abs(1 - 2 * parameters[ALPHA])  # A stereographic lens bends no patch.
+        bias_deg = np.hypot(ledger.bias_deg, 1.5 * bend * patch**2 * sensitivity.spread_deg)
         doubt = LAYOUT_DOUBT if camera.drawn and travels else 1
         own[placed] = doubt * np.sqrt(fitted**2 + bias_deg**2 + camera.scatter_deg**2)
         guessed = ~(own < GUESS * np.median(own[placed][::17])) | np.isnan(rays[:, 2])

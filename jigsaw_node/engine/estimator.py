@@ -84,7 +84,8 @@ class Estimator:
 
     @property
     def _searching(self) -> bool:
-        return self._from_afar and self.ledger.standing is not Standing.CONFIRMED
+        standing = self.ledger.standing
+        return standing is Standing.REFUTED or (self._from_afar and standing is Standing.CANDIDATE)
 
     @property
     def _resting(self) -> bool:
@@ -130,14 +131,14 @@ class Estimator:
         self._open.append(block)
         self._opened += 1
 
-    def _roughly(self, times: np.ndarray, seen: Observations) -> Segment:
-        """A block through the ledger's rig, with what its cameras share."""
+    def _roughly(self, times: np.ndarray, seen: Observations) -> list[Segment]:
+        """A block through the ledger's rig, with what its cameras share. If the rig only turned
+        before, that fit comes first, since travel could explain a change away."""
         rig, last = self.ledger.rig, self.recent[-1:]
-        if last and not last[0].travels:  # If it still only turns, that is quick to find.
-            block = fitting.turning(times, seen, rig)
-            if block.noise < 1.2 * last[0].noise:
-                return self.blocks.matched(block, rig)
-        return self.blocks.matched(fitting.fit_through(times, seen, rig, self.scale), rig)
+        fits = [fitting.turning(times, seen, rig)] if last and not last[0].travels else []
+        if not (fits and fits[0].noise < 1.2 * last[0].noise):
+            fits.append(fitting.fit_through(times, seen, rig, self.scale))
+        return [self.blocks.matched(fit, rig) for fit in fits]
 
     def _accept(self, ledger: Ledger, rig: Rig, footage: Segment) -> bool:
         """Take the ledger that `footage` led to. Returns whether what came before still counts."""

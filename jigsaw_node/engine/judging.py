@@ -1,7 +1,7 @@
 """From footage to entries of the ledger: a block judges a known lens, and a search finds one."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from ..bundle import fitting
 from ..bundle.camera_model import KNOTS
 from ..bundle.evidence import CORRELATED, evidence_of
-from ..bundle.initialisation import Trial, costs_of
+from ..bundle.initialisation import PARALLAX, Trial, costs_of
 from ..bundle.observations import MIN_KEYFRAMES, Observations
 from ..bundle.priors import Prior
 from ..bundle.solver import SKEW_SIGMA, Rig, Segment
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # With less of a pan or a tilt than this, a fit takes the lens from its own noise.
 MIN_TURN_DEG = 5.0
-# The share of the evidence so far that holds a rig's block. With more, it would only echo that.
+# The share of the evidence so far that holds a block that travels. With more, it would echo that.
 HOLD = 0.01
 # Pixels are not square if a free aspect leaves less than this share of the noise.
 STRETCH_GAIN = 0.8
@@ -49,14 +49,19 @@ def judge_afresh(ledger: Ledger, times: np.ndarray, seen: Observations) -> tuple
     return _weighed(ledger, own, lambda: through(times, seen, rig))
 
 
-def judge_nearby(ledger: Ledger, rough: Segment) -> tuple[Trial, Ledger]:
-    """The same from a `rough` fit through the ledger's rig, for cameras that are known well."""
+def judge_nearby(ledger: Ledger, starts: Sequence[Segment]) -> tuple[Trial, Ledger]:
+    """The same from rough fits through the ledger's rig, for cameras that are known well."""
+    rough = starts[-1]
     # Cameras that share landmarks can show a bump without any turn.
     if not turns(rough) and not rough.seen.shared.any():
         return (ledger.rig, rough), ledger
-    hold = ledger.evidence.scaled(HOLD) + ledger.prior.gaussian
-    own = fitting.refined(rough, ledger.rig, hold, ledger.prior.width)
-    return _weighed(ledger, own, lambda: rough)
+    prior, hold = ledger.prior, ledger.evidence.scaled(HOLD)
+    trials = [
+        fitting.refined(x, ledger.rig, hold.scaled(x.travels) + prior.gaussian, prior.width)
+        for x in starts
+    ]
+    own = trials[0] if trials[0][1].noise < PARALLAX * trials[-1][1].noise else trials[-1]
+    return _weighed(ledger, own, lambda: starts[0 if own is trials[0] else -1])
 
 
 def _weighed(ledger: Ledger, own: Trial, rough: Callable[[], Segment]) -> tuple[Trial, Ledger]:

@@ -179,13 +179,13 @@ class Ledger:
             for n, split in enumerate(splits)
         ]
         if any(against):
-            # The change may lie anywhere within the first entry that shows it.
+            # Later entries were fitted near a wrong rig, so none of them is kept.
             first = int(np.argmax(against)) + 1
             log.info("the footage up to %.1f s refutes the calibration", entries[first].stamp)
             log.debug("chi-square %.0f; change %s", max(against), splits[first - 1].change.round(4))
 
             scores = self._scored(splits[first - 1]) if self.age < SHORT_LIVED else self.scores
-            kept = entries[first + 1 :], scores, entries[: first + 1]
+            kept = (), scores, entries[: first + 1]
             return Ledger(
                 self.rig,
                 self.prior,
