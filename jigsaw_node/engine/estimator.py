@@ -34,6 +34,8 @@ YOUNG_SEGMENTS = 2
 GROWN = 1.5
 # The share of the corners that keeps watch over a finished calibration.
 RESTING = 0.5
+# The share of a block's observations that a fit keeps when the whole scene stands still.
+MOST_TRACKS = 0.75
 # Blocks that disagree by three times their errors are not all of one lens.
 UNSTEADY_DISPERSION = 9.0
 
@@ -60,7 +62,7 @@ class Estimator:
         self._young: list[Segment] | None = []
         self._closed: deque[Segment] = deque(maxlen=8)
         self._zooming: deque[bool] = deque(maxlen=5)
-        self._tracking = self.is_final = False
+        self._tracking = self._excused = self.is_final = False
 
     @property
     def recent(self) -> list[Segment]:
@@ -122,7 +124,14 @@ class Estimator:
                 if self._from_afar
                 else judge_nearby(self.ledger, self._roughly(times, seen))
             )
-            if not self._accept(ledger, rig, block):
+            # A fit that leaves many tracks out may have followed something that passed by. So it
+            # refutes only if the block before it would have too.
+            mixed = len(block.seen.rows) < MOST_TRACKS * len(seen.rows)
+            refutes = (
+                ledger.standing is Standing.REFUTED or self.ledger.is_telling > ledger.is_telling
+            )
+            self._excused = mixed and refutes and not self._excused
+            if self._excused or not self._accept(ledger, rig, block):
                 return
         self.turned_deg += fitting.turned_deg(block)
         self.scale = block.scale if rig.has_baseline else 1.0
