@@ -14,6 +14,7 @@ from ..bundle.hand_eye import TOGETHER, Steps, align
 from ..bundle.inheritance import evidence_for, parameters_of
 from ..bundle.priors import Prior
 from ..bundle.solver import Gaussian, Linearised, Rig
+from ..bundle.uncertainty import deviation_deg
 from ..numerics.geometry import chain, rotation_matrices
 from ..tracking.canvas import look_up
 from .blocks import Blocks
@@ -49,6 +50,9 @@ def inherited(
         probes.append(camera.points[signals].astype(float))
         rays = own.rays[signals].astype(float)
         fits.append(parameters_of(camera.model, camera.prior, probes[-1], rays, own.error_deg))
+        fitted = camera.model.unproject(fits[-1][0], probes[-1]) @ fits[-1][1].T
+        if deviation_deg(fitted, rays) > 3 * own.error_deg:
+            return None  # They are not this picture's: some signals have been rewired.
     parameters, mounts = (np.array([fit[part] for fit in fits]) for part in range(2))
     prior = fits[0][2]
     if len(cameras) > 1:
