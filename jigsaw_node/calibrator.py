@@ -220,6 +220,8 @@ class Calibrator:
             except Exception as failure:
                 self._failure = failure
                 return
+            if self._engine and self._engine.solving:
+                self._wanted.set()
 
     def _work(self, final: bool) -> None:
         assert self._engine is not None

@@ -18,8 +18,8 @@ CAUCHY = 6.0
 TRACK_FREEDOM = 4.0
 # The squared residual of a landmark that its camera cannot see.
 UNSEEN = 1e4
-# A keyframe's columns: rotation, position and skew; and after those a zoom, to test the lens.
-POSE = 8
+# A keyframe's columns: rotation and position; then skew; and after those a zoom, to test the lens.
+RIGID, POSE = 6, 8
 
 
 class Geometry(NamedTuple):

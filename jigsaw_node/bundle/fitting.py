@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..numerics.geometry import rotation_vectors
-from ..numerics.tracks import median_where
+from ..numerics.statistics import SUSPECT, quantile_where
 from .camera_model import FOCAL
 from .evidence import CORRELATED
 from .initialisation import (
@@ -28,13 +28,9 @@ from .two_view import Pairs, without_carried
 
 # A lens to set out from besides the usual: its angle to a corner, and its alpha.
 FISHEYE = 110, 0.6
-# On a canvas, travel is believed when it leaves less than this share of the noise. Free depths
-# would otherwise soak up the map's own errors, and take the field of view with them.
-TRAVEL_GAIN = 0.7
 # The gain for each observation that ends a fit. The valley of focal length against travel is flat.
 TOLERANCE = 5e-4
-# A fit is ruled out by one with this much more log-likelihood.
-RIVAL = 4.0
+
 # A track that stays put in the picture is believed up to this many times the usual inverse depth.
 NEAR = 3.0
 # A landmark that usually misses by this many standard deviations is not part of the scene.
@@ -60,10 +56,14 @@ def refined(block: Segment, rig: Rig, prior: Gaussian, width: int) -> Trial:
     return rig, finished(fit, rig)
 
 
-def fit_afresh(times: np.ndarray, seen: Observations, rig: Rig, prior: Prior) -> Trial:
+def fit_afresh(
+    times: np.ndarray, seen: Observations, rig: Rig, prior: Prior, enough: float = 0.0
+) -> Trial:
     """One camera's own best lens for a block, which may be far from `rig`."""
     some = without_carried(seen, rig, len(times))
-    rough = initialise(times, some, [rig], prior.gaussian.scaled(CORRELATED), prior.width)
+    rough = initialise(
+        times, some, [rig], prior.gaussian.scaled(CORRELATED), prior.width, enough=enough
+    )
     return refined(_whole(seen, some, rough), rough[0], prior.gaussian, prior.width)
 
 
@@ -76,7 +76,7 @@ def search(seen: Observations, earlier: Trial, prior: Prior) -> tuple[Trial, np.
     rough = initialise(times, some, lenses, prior.gaussian.scaled(CORRELATED), prior.width)
     trials = [refined(_with(some, *x), x[0], prior.gaussian, prior.width) for x in (rough, earlier)]
     best, gap = simplest(trials), np.ptp(costs_of(trials).sum(1))
-    rivalled = gap < RIVAL * CORRELATED * best[1].noise and all(x.travels for _, x in trials)
+    rivalled = 2 * gap < SUSPECT * CORRELATED * best[1].noise and all(x.travels for _, x in trials)
     apart = (trials[0][0].parameters - trials[1][0].parameters).ravel()
     return (best[0], _whole(seen, some, best)), apart * rivalled
 
@@ -105,12 +105,12 @@ def _with(seen: Observations, rig: Rig, fit: Segment) -> Segment:
 def _whole(seen: Observations, tried: Observations, rough: Trial) -> Segment:
     """A trial with every landmark that suits it. One that misses by much would blur the noise's
     estimate. One that was not `tried`, since it stays put, can pass for something very near."""
-    fit = Linearised.at(_with(seen, *rough), rough[0], 0)
+    fit = Linearised.at(_with(seen, *rough), rough[0], 0, 0)
     segment, depths = fit.segment, np.abs(fit.segment.landmarks[:, 3])
     misses = np.bincount(seen.landmarks, np.log1p(fit.squares)) / np.diff(seen.starts)
     # A camera whose landmarks all miss has been bumped, and must keep them to show it.
     cameras, count = seen.cameras[seen.starts[:-1]], len(rough[0].models)
-    usual = median_where(np.tile(misses, (count, 1)), cameras == np.arange(count)[:, None])
+    usual = quantile_where(np.tile(misses, (count, 1)), cameras == np.arange(count)[:, None])
     kept = misses < np.maximum(np.log1p(OUTLIER**2), usual[cameras] + 1)
     kept &= np.isin(seen.ids, tried.ids) | (depths < NEAR * segment.scale)
     squares = fit.squares[kept[seen.landmarks]]
@@ -121,8 +121,7 @@ def _whole(seen: Observations, tried: Observations, rough: Trial) -> Segment:
 def travelled(block: Segment) -> np.ndarray:
     """How far the picture moved into each keyframe but the first, in the usual steps between
     keyframes. One in which cameras share landmarks counts as a whole step."""
-    seen = block.seen
-    linked = np.flatnonzero((np.diff(seen.landmarks) == 0) & (np.diff(seen.keyframes) == 1))
+    seen, linked = block.seen, block.seen.linked
     moved = np.hypot(*(seen.rows[linked + 1, :2] - seen.rows[linked, :2]).T)
     into, count = seen.keyframes[linked], len(block.times) - 1
     links = np.bincount(into, minlength=count)
@@ -148,9 +147,7 @@ def joined(blocks: Sequence[Segment], rig: Rig) -> Segment:
         parts.append((seen.ids[seen.landmarks], seen.keyframes + offset, seen.cameras, seen.rows))
         offset += len(block.times) - 1
     ids, keyframes, cameras, rows = map(np.concatenate, zip(*parts, strict=True))
-    once = np.unique((ids * len(rig.models) + cameras) * len(kept) + keyframes, return_index=True)[
-        1
-    ]
+    _, once = np.unique((ids * len(rig.models) + cameras) * len(kept) + keyframes, True)
     once = np.sort(once[np.take(kept, keyframes[once])])
     seen = Observations.grouped(
         ids[once], (np.cumsum(kept) - 1)[keyframes[once]], cameras[once], rows[once]

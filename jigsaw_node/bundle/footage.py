@@ -7,12 +7,13 @@ from functools import cache
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..numerics.geometry import median, pixel_grid
+from ..numerics.geometry import pixel_grid
+from ..numerics.statistics import CLEARLY, median
 from ..numerics.threads import each
 from . import fitting
 from .camera_model import ASPECT, CENTRE, FOCAL, KNOTS, READOUT
 from .evidence import CORRELATED
-from .fitting import TRAVEL_GAIN, fit_through, residual_deg, turning
+from .fitting import fit_through, residual_deg, turning
 from .hand_eye import Steps
 from .initialisation import along, finished
 from .observations import Observations
@@ -94,10 +95,11 @@ def fit_footage(clips: Sequence[Clip], rig: Rig, last: FootageFit | None) -> Foo
         on_the_spot = _adjusted(each(lambda clip: turning(*clip, rig), clips), rig)
         trials = through(on_the_spot.rig, clips[::3]), on_the_spot.segments[::3]
         gain = sum(x.noise for x in trials[0]) / sum(x.noise for x in trials[1])
+        # Free depths would soak up the map's own errors, and take the field of view with them.
         # On a first map the residuals are mostly the map's, and travel must do better still.
-        if gain > TRAVEL_GAIN - 0.15 * (last is None):
+        if gain * CLEARLY ** (1 if last else 2) > 1:
             return on_the_spot
-        if last and gain > TRAVEL_GAIN / 2:
+        if last and gain * CLEARLY**3 > 1:
             return _adjusted(through(on_the_spot.rig, clips), on_the_spot.rig)
     # Under strong parallax a warped map fits best with a shrunken field of view.
     warped = last is None or last.rig.models[0].cells < rig.models[0].cells

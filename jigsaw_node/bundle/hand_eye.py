@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.geometry import chain, procrustes, rotation_matrices, rotation_vectors
+from ..numerics.statistics import MIN_SAMPLES
 from .initialisation import steps_of
 from .solver import Segment
 
@@ -14,7 +15,7 @@ from .solver import Segment
 MAX_DELAY_S, DELAY_STEP_S = 2.2, 0.01
 # Turns that differ by more than this share of their size were not made together.
 TOGETHER = 0.15
-MIN_STEPS = 10
+
 
 Integral = Callable[[np.ndarray], np.ndarray]
 
@@ -82,7 +83,7 @@ def align(steps: Steps, other: Integral, proper: bool = True) -> Mounting | None
 
     def misfit(delay: float) -> float:
         ours, _, theirs = paired(delay)
-        if len(ours) < max(MIN_STEPS, len(steps.turns) // 4):
+        if len(ours) < max(MIN_SAMPLES, len(steps.turns) // 4):
             return np.inf
         ours, theirs = (x / (np.linalg.norm(x) + 1e-12) for x in (ours, theirs[:, :3]))
         # A steady turn fits at any delay, so the nearer of two that are alike wins.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..numerics.geometry import median, procrustes, rotation_matrices
+from ..numerics.geometry import procrustes, rotation_matrices
+from ..numerics.statistics import median
 from .camera_model import KNOTS, READOUT, CameraModel
 from .priors import Prior
 from .solver import Gaussian, Rig

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..numerics.geometry import chain, median, rotation_matrices, rotation_vectors
+from ..numerics.geometry import chain, rotation_matrices, rotation_vectors
+from ..numerics.statistics import CLEARLY, median
+from .equations import RIGID
 from .observations import Observations
 from .solver import MAX_STEPS, Gaussian, Linearised, Rig, Segment, adjust
 from .two_view import Pairs, bearings
@@ -18,8 +20,7 @@ TRIAL_STEPS = 8
 FIRST_NOISE = 30.0
 # A hand-held lens swings about this share of the scene's distance ahead of the wrist.
 LEVER = 0.02
-# Free depths soak up this much of the noise even where there is no parallax.
-PARALLAX = 1.4
+
 # Trials are spliced if the best of each at each keyframe would gain this much an observation.
 SPLICED = 0.02
 
@@ -34,10 +35,11 @@ def initialise(
     prior: Gaussian | None,
     width: int,
     scale: float = 1.0,
+    enough: float = 0.0,
 ) -> Trial:
     """The best of several starts, each roughly adjusted on a part of the observations, along
     with the first `width` parameters of each camera. The first of `rigs` is the likeliest, and
-    `scale` is the inverse depth to expect."""
+    `scale` is the inverse depth to expect. No more are tried once one leaves only `enough` noise."""
     some = seen.where(thinned(seen, len(times))[seen.landmarks])
     views = [Pairs.of(some, rig, len(times)) for rig in rigs]
     turns = [pairs.turns() for pairs in views]
@@ -45,7 +47,7 @@ def initialise(
     def tried(rig: Rig, steps: Steps, most: int = TRIAL_STEPS) -> Trial:
         rotations, positions = trajectory(*steps)
         start = along(times, some, rig, rotations, positions / scale, FIRST_NOISE, scale)
-        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, steps=most)
+        rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, RIGID, most)
         return rig, finished(fit, rig)
 
     # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
@@ -53,11 +55,16 @@ def initialise(
     if not rig.has_baseline:
         turning = (tried(x, (own, still), MAX_STEPS) for x, own in zip(rigs, turns, strict=True))
         on_the_spot = [min(turning, key=lambda trial: trial[1].noise)]
+        if on_the_spot[0][1].noise < enough:
+            return on_the_spot[0]
         rig, swings = on_the_spot[0][0], steps_of(on_the_spot[0][1])[0]
     axis = rig.mounts[0, :, 2]
     swung = LEVER * (swings @ axis - axis)
     trials = [tried(rig, (swings @ rotation_matrices(np.cross(swung, axis)), swung))]
-    trials.append(tried(rigs[0], views[0].travels(turns[0])))
+    if trials[0][1].noise >= enough:
+        trials.append(tried(rigs[0], views[0].travels(turns[0])))
+    if trials[-1][1].noise < enough:
+        return simplest(trials[-1:] + on_the_spot, prior)
 
     best = trials[costs_of(trials, prior).sum(1).argmin()]
     trials.append(tried(best[0], _reversed(*best)))
@@ -76,7 +83,7 @@ def simplest(trials: Sequence[Trial], prior: Gaussian | None = None) -> Trial:
     """The one that fits best, unless one that only turns is nearly as good. Without parallax,
     travel only lets the focal length drift."""
     best = trials[costs_of(trials, prior).sum(1).argmin()]
-    still = [x for x in trials if not x[1].travels and x[1].noise < PARALLAX * best[1].noise]
+    still = [x for x in trials if not x[1].travels and x[1].noise < CLEARLY * best[1].noise]
     return min(still, key=lambda trial: trial[1].noise, default=best)
 
 
@@ -102,7 +109,7 @@ def along(
         max(noise, FIRST_NOISE),
         scale,
     )
-    return replace(Linearised.at(segment, rig, 0).segment, noise=noise)
+    return replace(Linearised.at(segment, rig, 0, 0).segment, noise=noise)
 
 
 def trajectory(turns: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +156,7 @@ def costs_of(trials: Sequence[Trial], prior: Gaussian | None = None) -> np.ndarr
     """(trials, keyframes): each trial's cost under one noise, shared out by its residuals."""
     noise, costs = min(segment.noise for _, segment in trials), []
     for rig, segment in trials:
-        fit = Linearised.at(replace(segment, noise=noise), rig, 0)
+        fit = Linearised.at(replace(segment, noise=noise), rig, 0, 0)
         shares = np.bincount(segment.seen.keyframes, np.log1p(fit.squares), len(segment.times))
         total = fit.cost + (prior.cost(rig.parameters.ravel()) if prior else 0)
         costs.append(shares + (total - shares.sum()) / len(shares))

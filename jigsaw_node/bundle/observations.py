@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.tracks import Tracks, median_where
+from ..numerics.statistics import MIN_SAMPLES, quantile_where
+from ..numerics.tracks import Tracks
 from .camera_model import CameraModel
 
 # The columns of an observation. Lengths are in half-diagonals and times in seconds. The whitening
@@ -23,9 +24,8 @@ DRIFT_PX = 0.1
 BORDER = 0.03
 # Frames to either side over which a slow keyframe's tremor is smoothed away.
 MAX_REACH = 4
-# A keyframe with fewer observations has no pose.
-MIN_OBSERVATIONS = 10
-MIN_KEYFRAMES = 5
+# Keyframes that are fitted as one block: the fewest, and about the most.
+MIN_KEYFRAMES, BLOCK_KEYFRAMES = 5, 40
 
 
 class Observations(NamedTuple):
@@ -48,6 +48,11 @@ class Observations(NamedTuple):
         """Whether each is by another camera than the one that first saw its landmark."""
         return self.cameras != np.repeat(self.cameras[self.starts[:-1]], np.diff(self.starts))
 
+    @property
+    def linked(self) -> np.ndarray:
+        """Those that are followed by one of the same landmark in the next keyframe."""
+        return np.flatnonzero((np.diff(self.landmarks) == 0) & (np.diff(self.keyframes) == 1))
+
     @classmethod
     def grouped(
         cls, ids: np.ndarray, keyframes: np.ndarray, cameras: np.ndarray, rows: np.ndarray
@@ -61,7 +66,7 @@ class Observations(NamedTuple):
 
     def suffice(self, count: int) -> bool:
         """Whether they could fix the poses of `count` keyframes. Any two can be explained away."""
-        return len(self.rows) - 2 * len(self.ids) > MIN_OBSERVATIONS * count
+        return len(self.rows) - 2 * len(self.ids) > MIN_SAMPLES * count
 
     def where(self, kept: np.ndarray) -> "Observations":
         ids = self.ids[self.landmarks]
@@ -72,23 +77,22 @@ def keyframes(tracks: Tracks, radius: float, sparsity: int = 1) -> list[int]:
     """The frames that between them hold nearly all that the tracks say, or one in `sparsity`."""
     usable = tracks.usable
     # A velocity is true only where it is taken from both sides.
-    carried = np.isfinite(tracks.steps[..., 0]).sum(1) >= MIN_OBSERVATIONS
+    carried = np.isfinite(tracks.steps[..., 0]).sum(1) >= MIN_SAMPLES
     candidates = np.flatnonzero(carried[1:] & carried[:-1]) + 1
     chosen: list[int] = candidates[:1].tolist()
     while chosen and len(later := candidates[candidates > chosen[-1]][: KEY_FRAMES * sparsity]):
         moves = np.hypot(*tracks.moves(last := chosen[-1], later).transpose(2, 0, 1))
         shared = np.isfinite(moves) & usable[later] & usable[last]
         thinning = np.append(shared.sum(1)[1:] < KEY_SHARE * usable[last].sum(), True)
-        far = median_where(moves, shared) > KEY_STEP * radius * sparsity
+        far = quantile_where(moves, shared) > KEY_STEP * radius * sparsity
         chosen.append(int(later[np.argmax(thinning | far)]))
     return chosen
 
 
-def cut(times: np.ndarray, length: int) -> list[np.ndarray]:
-    """Keyframes in runs of about `length`, each of which begins where the last one ends."""
-    ends = (
-        np.linspace(0, len(times) - 1, max(round(len(times) / length), 1) + 1).round().astype(int)
-    )
+def cut(times: np.ndarray) -> list[np.ndarray]:
+    """Keyframes in blocks, each of which begins where the last one ends."""
+    count = max(round(len(times) / BLOCK_KEYFRAMES), 1)
+    ends = np.linspace(0, len(times) - 1, count + 1).round().astype(int)
     return [
         times[first : last + 1]
         for first, last in pairwise(ends)
@@ -106,7 +110,7 @@ def observe(
             continue
         frames = nearest(own.stamps, times + delays[camera])
         lags = own.stamps[frames] - times
-        points, motion = own.points[frames].astype(float), own.motion(frames)
+        points, motion = own.points[frames].astype(float), own.motion[frames]
         if len(tracks) == 1:  # Cameras that share landmarks match them in single frames.
             _smooth(own, frames, points, motion)
         usable = np.isfinite(motion[..., 0])

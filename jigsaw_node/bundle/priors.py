@@ -6,9 +6,21 @@ from functools import cache, cached_property, reduce
 import numpy as np
 
 from ..numerics.geometry import pixel_grid
-from .camera_model import ASPECT, CENTRE, DELAY, KNOTS, POSITION, RADIAL, READOUT, ROTATION
+from .camera_model import (
+    ASPECT,
+    CENTRE,
+    DELAY,
+    KNOTS,
+    POSITION,
+    RADIAL,
+    READOUT,
+    ROTATION,
+    CameraModel,
+)
 from .solver import Gaussian
 
+# The angle from the axis to a corner of the lens to set out from.
+USUAL_CORNER_DEG = 42
 # Standard deviations of a lens's focal length, aspect, centre, alpha, k2 to k4, and readout along x
 # and y. Nearly every sensor has square pixels and is read by rows, though a video may be turned.
 LENS_SIGMAS = np.array([0.7, 0.002, 0.03, 0.03, 0.4, 0.03, 0.01, 0.005, 0.005, 0.04])
@@ -44,6 +56,11 @@ class Prior:
     def single(cls, parameters: np.ndarray) -> "Prior":
         sigmas = np.pad(LENS_SIGMAS, (0, KNOTS - ROTATION))
         return cls(parameters[None], sigmas[None], np.zeros(1), np.zeros((1, 3)))
+
+    @classmethod
+    def usual(cls, model: CameraModel) -> "Prior":
+        """About a webcam's lens, with a slight barrel."""
+        return cls.single(model.plain(USUAL_CORNER_DEG, alpha=0.2))
 
     @classmethod
     def joined(cls, priors: list["Prior"], mounts: np.ndarray) -> "Prior":
@@ -168,6 +185,13 @@ class Posterior:
         sigmas = np.zeros(self.parameters.shape)
         sigmas.flat[self.free] = np.sqrt(self.covariance.diagonal())
         return sigmas
+
+    def pull(self, evidence: Gaussian) -> np.ndarray:
+        """How the flattened parameters would move if a part of the `evidence` counted twice."""
+        gradient = evidence.vector - evidence.information @ self.parameters.ravel()
+        step = np.zeros(self.parameters.size)
+        step[self.free] = self.covariance @ gradient[self.free]
+        return step
 
 
 @cache

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from ..numerics.geometry import median, rotation_matrices
+from ..numerics.geometry import rotation_matrices
+from ..numerics.statistics import median
 from .camera_model import (
     DELAY,
     FOCAL,
@@ -19,7 +20,7 @@ from .camera_model import (
     CameraModel,
     focal_lengths,
 )
-from .equations import POSE, Geometry, normal_equations
+from .equations import POSE, RIGID, Geometry, normal_equations
 from .observations import Observations
 
 # The damping that leaves a step as it is, and only holds what no observation fixes.
@@ -52,6 +53,10 @@ class Rig:
     def mounts(self) -> np.ndarray:
         """(C, 3, 3) rig from camera."""
         return rotation_matrices(self.parameters[:, ROTATION:POSITION]) @ self.bases
+
+    @property
+    def focals_px(self) -> np.ndarray:
+        return np.exp(self.parameters[:, FOCAL]) * [model.radius for model in self.models]
 
     @property
     def delays(self) -> np.ndarray:
@@ -157,6 +162,7 @@ class Linearised:
 
     @classmethod
     def at(cls, segment: Segment, rig: Rig, width: int, pose: int = POSE) -> "Linearised":
+        """With `pose` columns for each keyframe and `width` for each camera; quickest with none."""
         poses = pose * len(segment.times)
         size = poses + width * len(rig.models)
         system, squares = np.zeros((size, size + 1)), np.empty(len(segment.seen.rows))
@@ -211,7 +217,7 @@ class Linearised:
         rotations = segment.rotations @ rotation_matrices(moves[:, :3])
         positions = segment.positions + (moves[:, 3:6] - moves[0, 3:6]) * segment.travels
         slips = segment.slips.copy()
-        slips[:, : moves.shape[1] - 6] += moves[:, 6:]
+        slips[:, : moves.shape[1] - RIGID] += moves[:, RIGID:]
         return replace(segment, rotations=rotations, positions=positions, slips=slips)
 
 
@@ -275,12 +281,12 @@ def adjust(
 
 def _hold_slips(slips: np.ndarray, pose: int, system: np.ndarray) -> float:
     """Add their prior to `system`, and return its cost."""
-    at, free = np.arange(len(slips))[:, None] * pose + np.arange(6, pose), slips[:, : pose - 6]
+    at = np.arange(len(slips))[:, None] * pose + np.arange(RIGID, pose)
     spreads = SKEW_SIGMA**2 + np.square(slips[:, :2]).sum(1, keepdims=True)
     weights = np.full(at.shape, WANDER_SIGMA**-2)
     weights[:, :2] = SKEW_WEIGHT / spreads
     system[at, at] += weights
-    system[at, -1] += weights * free
+    system[at, -1] += weights * slips[:, : at.shape[1]]
     wander = np.square(slips[:, 2:] / WANDER_SIGMA).sum()
     return float(SKEW_WEIGHT * np.log(spreads / SKEW_SIGMA**2).sum() + wander) / 2
 

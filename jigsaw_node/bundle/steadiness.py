@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from ..numerics.statistics import CLEARLY
 from .equations import POSE
-from .initialisation import PARALLAX, TRIAL_TOLERANCE, thinned
+from .initialisation import TRIAL_TOLERANCE, thinned
 from .solver import Rig, Segment, adjust
 
 
@@ -13,6 +14,6 @@ def zooms(segment: Segment, rig: Rig) -> bool:
     part = segment.keeping(thinned(segment.seen, len(segment.times)))
     still = replace(part, positions=0 * part.positions)
     zooming = adjust([still], rig, None, 0, TRIAL_TOLERANCE, POSE + 1)[1][0].noise
-    if zooming > PARALLAX * segment.noise:
+    if zooming > CLEARLY * segment.noise:
         return False
-    return PARALLAX * zooming < adjust([still], rig, None, 0, TRIAL_TOLERANCE)[1][0].noise
+    return CLEARLY * zooming < adjust([still], rig, None, 0, TRIAL_TOLERANCE)[1][0].noise

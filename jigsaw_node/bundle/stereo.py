@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.geometry import median
+from ..numerics.statistics import MIN_SAMPLES, median
 from .camera_model import DELAY, ROTATION
 from .initialisation import FIRST_NOISE
 from .observations import VELOCITY, Observations, observation_rows
@@ -56,7 +56,7 @@ def apart(segment: Segment, rig: Rig) -> Rig:
     signs = np.eye(count)[seen.cameras[shared]] - np.eye(count)[firsts]
     slopes = np.einsum("nc,nij->nicj", signs[:, 1:], own).reshape(len(shared), 3, 6 * (count - 1))
     step, misses = np.zeros(slopes.shape[2]), rays - expected
-    for _ in range(10 * (len(shared) > 20)):
+    for _ in range(10 * (len(shared) > 2 * MIN_SAMPLES)):
         squares = np.square(misses - slopes @ step).sum(1)
         weighed = slopes / (squares + median(squares) + 1e-12)[:, None, None]
         information = np.einsum("nij,nik->jk", weighed, slopes) + np.eye(len(step))
@@ -84,7 +84,7 @@ def seek(segment: Segment, rig: Rig, keyframe: int, one: int, other: int) -> Sou
     return Sought(own[inside], near, far, shapes * second.radius / first.radius)
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     """The (n, 5) points where camera `other` saw what was `sought`, `lag` after the keyframe."""
 
     sought: Sought
@@ -93,7 +93,7 @@ class Found(NamedTuple):
     lag: float
 
 
-def with_matches(segment: Segment, rig: Rig, finds: list[Found]) -> Segment:
+def with_matches(segment: Segment, rig: Rig, finds: list[Matches]) -> Segment:
     """With the matches as further observations, and at the scale that their disparities show."""
     seen, ratios = segment.seen, [np.empty(0)]
     parts = [(seen.ids[seen.landmarks], seen.keyframes, seen.cameras, seen.rows)]
@@ -115,7 +115,7 @@ def with_matches(segment: Segment, rig: Rig, finds: list[Found]) -> Segment:
         squares = np.square(expected).sum(1)
         ratios.append(along[squares > 0.01] / squares[squares > 0.01])
     known = np.concatenate(ratios)
-    ratio = median(known) if len(known) > 20 else 1.0
+    ratio = median(known) if len(known) > 2 * MIN_SAMPLES else 1.0
     return replace(
         segment,
         seen=Observations.grouped(*map(np.concatenate, zip(*parts, strict=True))),

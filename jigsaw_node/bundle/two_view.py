@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..numerics.geometry import procrustes
-from ..numerics.tracks import quantile_where
+from ..numerics.statistics import MIN_SAMPLES, quantile_where
 from .observations import Observations
 from .solver import Rig
 
@@ -39,9 +39,8 @@ class Pairs(NamedTuple):
 
     @classmethod
     def of(cls, seen: Observations, rig: Rig, count: int) -> "Pairs":
-        rays, landmarks = bearings(seen, rig), seen.landmarks
-        follows = (np.diff(landmarks) == 0) & (np.diff(seen.keyframes) == 1)
-        linked = np.flatnonzero(follows & np.isfinite(rays[1:, 2] + rays[:-1, 2]))
+        rays, landmarks, linked = bearings(seen, rig), seen.landmarks, seen.linked
+        linked = linked[np.isfinite(rays[linked, 2] + rays[linked + 1, 2])]
         linked = linked[np.argsort(seen.keyframes[linked], kind="stable")]
         sizes = np.bincount(seen.keyframes[linked], minlength=count - 1)
         used = np.arange(max(sizes.max(), 1)) < sizes[:, None]
@@ -84,7 +83,7 @@ def _travel(
 ) -> tuple[np.ndarray, np.ndarray]:
     ahead = np.minimum(before[:, 2], after[:, 2]) > 0.3
     before, after = before[ahead], after[ahead]
-    if len(before) < 8:
+    if len(before) < MIN_SAMPLES:
         return turn, np.zeros(3)
     parallax = float(np.median(np.linalg.norm(after @ turn.T - before, axis=1)))
     planes = (rays[:, :2] / rays[:, 2:] for rays in (after, before))

@@ -6,16 +6,21 @@ from itertools import combinations
 import numpy as np
 
 from ..bundle.hand_eye import MAX_DELAY_S
-from ..bundle.observations import KEY_STEP, Observations, cut, keyframes, nearest, observe
+from ..bundle.observations import (
+    BLOCK_KEYFRAMES,
+    KEY_STEP,
+    Observations,
+    cut,
+    keyframes,
+    nearest,
+    observe,
+)
 from ..bundle.solver import Rig, Segment
-from ..bundle.stereo import Found, seek, with_matches
-from ..numerics.tracks import median_where
+from ..bundle.stereo import Matches, seek, with_matches
+from ..layout.history import BLOCK
 from ..tracking.tracker import match
 from .tracked import TrackedCamera
 
-# Blocks are cut after this many frames, which is how soon a change can be noticed. Each has about
-# this many keyframes.
-BLOCK_FRAMES, BLOCK_KEYFRAMES = 64, 40
 # Keyframes of a block in which a pair of cameras is matched.
 MATCHED = 8
 
@@ -30,8 +35,7 @@ class Blocks:
 
     def due(self) -> bool:
         return any(
-            x.count >= count + BLOCK_FRAMES
-            for x, count in zip(self._cameras, self._counts, strict=True)
+            x.count >= count + BLOCK for x, count in zip(self._cameras, self._counts, strict=True)
         )
 
     def cut(self, rig: Rig, final: bool) -> Iterator[tuple[np.ndarray, Observations]]:
@@ -43,13 +47,13 @@ class Blocks:
         end = min((x for x in ends if x > max(ends) - 1.5 * MAX_DELAY_S), default=-np.inf)
         ahead = [clock[(clock > self.cursor) & (clock <= end)] for clock in clocks]
         lead = next(k for k, own in enumerate(ahead) if len(own) >= 0.7 * max(map(len, ahead)))
-        count = round(len(ahead[lead]) / BLOCK_FRAMES) or int(final and len(ahead[lead]) > 0)
+        count = round(len(ahead[lead]) / BLOCK) or int(final and len(ahead[lead]) > 0)
         for part in np.array_split(ahead[lead], count) if count else []:
             times = self.keyframes(rig, lead, max(self.cursor, part[0] - 1), part[-1])
             self.cursor = float(
                 times[-1] if len(times) and times[-1] >= part[-min(len(part), 4)] else part[-1]
             )
-            for own in cut(times, BLOCK_KEYFRAMES):
+            for own in cut(times):
                 if (seen := self.observe(rig, own)).suffice(len(own)):
                     yield own, seen
 
@@ -59,8 +63,7 @@ class Blocks:
         tracks = camera.tracks(start + delay, end + delay)
         if len(tracks) < 3:
             return np.empty(0)
-        lengths = np.hypot(*tracks.steps.transpose(2, 0, 1))
-        steps = median_where(lengths, np.isfinite(lengths))
+        steps = tracks.travel
         chosen = np.array(keyframes(tracks, camera.model.radius), int)
         if not len(chosen) or steps[np.isfinite(steps)].sum() < KEY_STEP * camera.model.radius:
             return np.empty(0)
@@ -84,7 +87,7 @@ class Blocks:
         ]
         return with_matches(segment, rig, finds) if finds else segment
 
-    def _finds(self, segment: Segment, rig: Rig, one: int, other: int) -> Iterator[Found]:
+    def _finds(self, segment: Segment, rig: Rig, one: int, other: int) -> Iterator[Matches]:
         """The first camera's patches are cut from its nearest snapshot, at its corners then."""
         first, times, seen = self._cameras[one], segment.times, segment.seen
         sources, shots = list(first.snapshots.copy()), list(self._cameras[other].snapshots.copy())
@@ -110,4 +113,4 @@ class Blocks:
             if kept.any():
                 sought = type(sought)(*(part[kept] for part in sought))
                 found = match(source, picture, points[kept], sought.points, sought.shapes)
-                yield Found(sought, other, found, stamp - times[keyframe])
+                yield Matches(sought, other, found, stamp - times[keyframe])

@@ -22,9 +22,8 @@ from .ordered import AWAKE, OrderedCamera
 from .sensor import Sensor, Settings
 from .starts import Start, believed_layout, check_resumable, first_calibration, first_estimates
 from .tracked import TrackedCamera
+from .unordered import PATIENCE
 
-# Frames that show something new between attempts to place motor commands, or to fuse fixed cameras.
-PATIENCE = 256
 # How far along a camera is, by what it lacks.
 PROGRESS = {
     Cause.IMPRECISE: 0.7,
@@ -110,6 +109,11 @@ class Engine:
     @property
     def moving(self) -> bool:
         return self.frames - self._moved_at < AWAKE
+
+    @property
+    def solving(self) -> bool:
+        """Whether there is more work to do, even if no frame comes."""
+        return any(sensor and sensor.solving for sensor in self._sensors)
 
     def take(self, frames: list[np.ndarray | None], command: int | None, stamp: Stamps) -> None:
         intake = self.intake

@@ -18,6 +18,7 @@ from ..bundle.initialisation import finished
 from ..bundle.observations import Observations
 from ..bundle.solver import Rig, Segment, adjust
 from ..bundle.steadiness import zooms
+from ..numerics.statistics import GROWN
 from .blocks import Blocks
 from .estimate import Cause
 from .judging import Found, entry_of, judge_afresh, judge_nearby, turns
@@ -30,8 +31,6 @@ log = logging.getLogger(__name__)
 SEGMENT_STEPS, SEGMENT_BLOCKS = 70, 10
 # So many of the first segments are adjusted together, since the lens was still rough for each.
 YOUNG_SEGMENTS = 2
-# The lens is sought again once the open blocks are this many times as many.
-GROWN = 1.5
 # The share of the corners that keeps watch over a finished calibration.
 RESTING = 0.5
 # The share of a block's observations that a fit keeps when the whole scene stands still.

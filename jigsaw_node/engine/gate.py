@@ -2,8 +2,9 @@
 
 import numpy as np
 
-# Signals watched: enough to know a frame's change to within a few percent.
-PROBES = 1024
+from ..layout.history import ENOUGH_FRAMES
+from ..numerics.statistics import POLLED
+
 # A frame must differ from the last one taken by this share of the signals' usual variance.
 # On a camera that is a shift of about half a pixel.
 MIN_CHANGE = 0.02
@@ -13,15 +14,13 @@ CONTRAST_SHARE = 0.4
 MIN_COHERENCE = 0.2
 # More change than this is not a camera's noise.
 GREAT_CHANGE = 0.15
-# Frames over which the usual variance is averaged.
-MEMORY = 1000
 
 
 class Gate:
     """Watches a sample of the signals. On a `dense` sensor it looks past changes of exposure."""
 
     def __init__(self, signals: int, dense: bool, rng: np.random.Generator) -> None:
-        self.probes = np.sort(rng.permutation(signals)[:PROBES])
+        self.probes = np.sort(rng.permutation(signals)[:POLLED])
         self._followed: np.ndarray | None = None
         self._partners: np.ndarray | None = None
         self._last_beside: np.ndarray | None = None
@@ -47,7 +46,7 @@ class Gate:
         self._last = now
         self._last_beside = None if self._partners is None else _brightness(signals, self._partners)
         self._taken += 1
-        rate = 1 / min(self._taken, MEMORY)
+        rate = 1 / min(self._taken, ENOUGH_FRAMES)
         step = _finite(now - self._mean)
         self._mean += rate * step
         self._variance = (1 - rate) * (self._variance + rate * step**2)

@@ -15,9 +15,10 @@ from ..bundle.footage import (
     usable,
 )
 from ..bundle.observations import cut, keyframes, observe
+from ..bundle.priors import USUAL_CORNER_DEG
 from ..bundle.solver import Rig
-from ..layout.history import Window
-from ..numerics.geometry import pixel_grid, to_equidistant
+from ..layout.history import BLOCK, Window
+from ..numerics.geometry import to_equidistant
 from ..numerics.threads import each, spans
 from ..numerics.tracks import Tracks
 from ..tracking.canvas import Canvas, look_up
@@ -28,9 +29,7 @@ from ..tracking.placing import agreed_shift, place, placing_frames
 from ..tracking.tracker import Tracker
 
 # Frames in a clip. Clips are tracked side by side.
-CLIP_FRAMES, MIN_CLIP_FRAMES = 160, 48
-# Keyframes in a segment.
-KEYFRAMES = 40
+CLIP_FRAMES = 160
 # A prediction with this many times the usual squared error has followed the wrong motion.
 MISLED = 4.0
 # A signal has no settled place if two halves of the frames leave it this many pixels in doubt.
@@ -41,8 +40,6 @@ CROWDED = 1.6
 STRAYED = 0.2
 # Or if no corner that fitted came within this share of the canvas's side of it.
 UNSEEN = 0.15
-# Radians to the half-diagonal of a map that has no field of view yet: a camera 60 degrees wide.
-USUAL_INVERSE_FOCAL = 0.7
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ def equidistant(canvas: Canvas, cells: int, in_radians: bool = True) -> Rig:
     """The lens that a canvas shows if the positions under it are true angles."""
     model = CameraModel((int(canvas.width), int(canvas.height)), cells)
     parameters = np.zeros(model.count)
-    focal = canvas.scale / model.radius if in_radians else 1 / USUAL_INVERSE_FOCAL
+    focal = canvas.scale / model.radius if in_radians else 1 / np.radians(USUAL_CORNER_DEG)
     parameters[[FOCAL, ALPHA]] = np.log(focal), 2 / 3
     return Rig.single(model, parameters)
 
@@ -110,9 +107,7 @@ def iterate(
     canvas = Canvas(positions, columns, plan.pixels)
     rig = equidistant(canvas, plan.cells, last is not None)
     model = rig.models[0]
-    inverse_focal = image_frame(canvas.inside.shape)[1] / (
-        np.exp(rig.parameters[0, FOCAL]) * model.radius
-    )
+    inverse_focal = image_frame(canvas.inside.shape)[1] / rig.focals_px[0]
     wary = last is None or last.parallax > STRONG_PARALLAX
     tracks, places = _watch(window, stamps, canvas, plan, inverse_focal, wary)
     if places is None:
@@ -128,18 +123,15 @@ def iterate(
     else:
         fit = fit_footage(kept, rig, last)
 
-    nodes = 4 * pixel_grid((canvas.width // 4 + 2, canvas.height // 4 + 2))
-    rays = model.unproject(fit.rig.parameters[0], model.normalised(nodes.reshape(-1, 2)))
-    found = look_up(to_equidistant(rays).reshape(nodes.shape), (canvas.points + shift) / 4)
+    rays = model.unproject(fit.rig.parameters[0], model.normalised(canvas.points + shift))
+    found = to_equidistant(rays).astype(np.float32)
     lost = np.isnan(found[:, 0])
     if lost.mean() > 0.1:
         return None
-    pixel = 1 / (np.exp(fit.rig.parameters[0, FOCAL]) * model.radius)
+    scatter_rad = float(scatter.mean() / fit.rig.focals_px[0])
     zoom = float(abs((fit.rig.parameters - rig.parameters)[0, :CENTRE] @ AREA / 2))
     unsettled = lost | (scatter > UNSETTLED_PX) | _implausible(canvas, model.pixels(fit.support))
-    return Iteration(
-        found, _changes(canvas, found), zoom, leapt, float(scatter.mean() * pixel), unsettled, fit
-    )
+    return Iteration(found, _changes(canvas, found), zoom, leapt, scatter_rad, unsettled, fit)
 
 
 def _clips(
@@ -152,7 +144,7 @@ def _clips(
     if resumed:
         runs = [x.times for x in resumed.segments if x.times[0] in moved.stamps]
     else:
-        runs = cut(moved.stamps[keyframes(moved, model.radius, 2)], KEYFRAMES)
+        runs = cut(moved.stamps[keyframes(moved, model.radius, 2)])
     return [(times, observe([moved], [model], times, np.zeros(1))) for times in runs]
 
 
@@ -183,17 +175,15 @@ def _watch(
     wary: bool,
 ) -> tuple[list[Tracks], np.ndarray | None]:
     """Each clip's tracks, and the places that each half of the frames gives the signals."""
-    count = max(round(len(window) / CLIP_FRAMES), min(4, len(window) // MIN_CLIP_FRAMES), 1)
+    count = max(round(len(window) / CLIP_FRAMES), min(4, len(window) // BLOCK), 1)
     ring, chosen = window.history.brightness, placing_frames(len(window))
     predicted = np.empty((len(chosen), *canvas.inside.shape), np.uint8)
     painter = Painter(canvas, ring, window.slots)
     errors = np.full(len(predicted), np.inf)
 
     def follow(span: tuple[int, int]) -> Tracks:
-        frames, tracker = (
-            painter.draw(window.slots[slice(*span)]),
-            Tracker(canvas.inside, plan.corners),
-        )
+        frames = painter.draw(window.slots[slice(*span)])
+        tracker = Tracker(canvas.inside, plan.corners)
         tracks = Tracks.of(
             [(t, *tracker.track(x)) for t, x in zip(stamps[slice(*span)], frames, strict=True)]
         )

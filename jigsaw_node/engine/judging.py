@@ -11,11 +11,12 @@ import numpy as np
 from ..bundle import fitting
 from ..bundle.camera_model import KNOTS
 from ..bundle.evidence import CORRELATED, evidence_of
-from ..bundle.initialisation import PARALLAX, Trial, costs_of
+from ..bundle.initialisation import Trial, costs_of
 from ..bundle.observations import MIN_KEYFRAMES, Observations
 from ..bundle.priors import Prior
 from ..bundle.solver import SKEW_SIGMA, Rig, Segment
-from .ledger import SUSPECT, Entry, Ledger
+from ..numerics.statistics import CLEARLY, SUSPECT
+from .ledger import Entry, Ledger
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,6 @@ log = logging.getLogger(__name__)
 MIN_TURN_DEG = 5.0
 # The share of the evidence so far that holds a block that travels. With more, it would echo that.
 HOLD = 0.01
-# Pixels are not square if a free aspect leaves less than this share of the noise.
-STRETCH_GAIN = 0.8
 
 
 def turns(segment: Segment) -> bool:
@@ -42,7 +41,7 @@ def judge_afresh(ledger: Ledger, times: np.ndarray, seen: Observations) -> tuple
     """One camera's block and the ledger after it. The block finds its own lens, since a fit that
     sets out from the ledger's would stay near that, right or wrong."""
     rig = ledger.rig
-    own = fitting.fit_afresh(times, seen, rig, ledger.centred)
+    own = fitting.fit_afresh(times, seen, rig, ledger.centred, ledger.good_noise)
     if not turns(own[1]):
         return (rig, fitting.fit_through(times, seen, rig)), ledger
     through = fitting.fit_through if own[1].travels else fitting.turning
@@ -60,7 +59,7 @@ def judge_nearby(ledger: Ledger, starts: Sequence[Segment]) -> tuple[Trial, Ledg
         fitting.refined(x, ledger.rig, hold.scaled(x.travels) + prior.gaussian, prior.width)
         for x in starts
     ]
-    own = trials[0] if trials[0][1].noise < PARALLAX * trials[-1][1].noise else trials[-1]
+    own = trials[0] if trials[0][1].noise < CLEARLY * trials[-1][1].noise else trials[-1]
     return _weighed(ledger, own, lambda: starts[0 if own is trials[0] else -1])
 
 
@@ -101,7 +100,7 @@ class Found(NamedTuple):
             if attempt == 0 and np.abs(earlier[1].slips[:, :2]).mean() > SKEW_SIGMA:
                 # Skews as steady as that may stand in for pixels that are not square.
                 other, its_rival = fitting.search(seen, earlier, prior.stretchable)
-                if other[1].noise < STRETCH_GAIN * earlier[1].noise:
+                if CLEARLY * other[1].noise < earlier[1].noise:
                     earlier, rival, prior = other, its_rival, prior.stretchable
             entry, tried = entry_of(*earlier), prior
             if (prior := prior.widened(entry.evidence)) is tried:

@@ -20,14 +20,13 @@ from ..bundle.evidence import Disagreement, total
 from ..bundle.priors import Posterior, Prior
 from ..bundle.solver import Gaussian, Rig
 from ..bundle.uncertainty import Sensitivity, deviation_deg, rays_of
+from ..numerics.statistics import SIGNIFICANT, SUSPECT
 
 log = logging.getLogger(__name__)
 
 # Rays count as true when their error is under this share of their mean angle from the centre.
 # That is half a degree for an ordinary webcam, several times better than a guess at its lens.
 TRUE_ENOUGH = 0.025
-# The excess chi-square at which a change is as likely as not, and that refutes.
-SUSPECT, REFUTED = 8.0, 18.0
 # Entries that are kept apart. Older ones are summed, so memory is bounded.
 MAX_ENTRIES = 16
 # Disagreements that are remembered, and one that is assumed: young fits have the longest tails.
@@ -115,15 +114,36 @@ class Ledger:
     def residual_deg(self) -> float:
         return float(np.median([x.residual_deg for x in self.entries if x.stamp is not None] or 0))
 
+    @property
+    def good_noise(self) -> float:
+        """A fit that leaves no more is about as good as any has been, and in no false minimum."""
+        return 1.1 * min((x.noise for x in self.entries if x.stamp is not None), default=0)
+
     @cached_property
     def bias_deg(self) -> float:
-        """What more footage would not mend: the tracker's bias, and how much the rays depend on
-        the lens's being as regular as the prior has it."""
+        """What the covariance leaves out: the tracker's bias; how much the rays depend on the
+        lens's being as regular as the prior has it; a change that is not yet certain; and any
+        further spread between the entries."""
         supple = self.prior.suppler.posterior(self.evidence).parameters
         irregular = self.sensitivity.effect_deg(supple - self.posterior.parameters)
         odds, _, moved_deg = self._change
         doubt = moved_deg * odds / (1 + odds)
-        return float(np.linalg.norm([BIAS * self.residual_deg, irregular, doubt]))
+        spread = np.sqrt(max(self._spread_deg**2 - self._fitted_deg**2, 0))
+        return float(np.linalg.norm([BIAS * self.residual_deg, irregular, max(doubt, spread)]))
+
+    @cached_property
+    def _fitted_deg(self) -> float:
+        return self.sensitivity.error_deg(self.posterior)
+
+    @property
+    def _spread_deg(self) -> float:
+        """The sandwich estimate of the error, from how hard each entry pulls at the rays. The
+        dispersion pools all parameters, and so hides a disagreement about the one that matters."""
+        pulls = [
+            self.sensitivity.effect_deg(self.posterior.pull(x.evidence)) / self.dispersion
+            for x in self.entries
+        ]
+        return float(np.linalg.norm(pulls) * np.sqrt(len(pulls) / max(len(pulls) - 1, 1)))
 
     @cached_property
     def _change(self) -> tuple[float, float | None, float]:
@@ -150,7 +170,7 @@ class Ledger:
 
     @cached_property
     def error_deg(self) -> float:
-        return float(np.hypot(self.sensitivity.error_deg(self.posterior), self.bias_deg))
+        return float(np.hypot(self._fitted_deg, self.bias_deg))
 
     @property
     def is_saturated(self) -> bool:
@@ -175,7 +195,7 @@ class Ledger:
         splits = self._splits(entries)
         # A block or two may be strays, so they need twice the evidence. The claim widens meanwhile.
         against = [
-            split.chi_square * self._refutes(split, REFUTED * (1 + (n >= len(splits) - 2)))
+            split.chi_square * self._refutes(split, SIGNIFICANT * (1 + (n >= len(splits) - 2)))
             for n, split in enumerate(splits)
         ]
         if any(against):
@@ -221,7 +241,7 @@ class Ledger:
         return replace(self, entries=(*self.without(since).entries, *entries)).widened()._promoted()
 
     def _scored(self, found: Disagreement) -> tuple[tuple[float, float], ...]:
-        score = min(found.chi_square, 3 * REFUTED) * self.dispersion, found.freedom
+        score = min(found.chi_square, 3 * SIGNIFICANT) * self.dispersion, found.freedom
         return (*self.scores, score)[-MAX_SCORES:]
 
     def _promoted(self) -> "Ledger":
@@ -254,7 +274,7 @@ class Ledger:
         squares = np.square(self.sensitivity.slopes).mean(0) * 3
         return np.radians(self.residual_deg) / np.sqrt(squares + 1e-12)
 
-    def _refutes(self, split: Disagreement, excess: float = REFUTED) -> bool:
+    def _refutes(self, split: Disagreement, excess: float = SIGNIFICANT) -> bool:
         """A difference must be both significant, and more than the older rays claimed."""
         if not split.excess > excess:
             return False
@@ -271,7 +291,7 @@ class Ledger:
         since = (*self.entries, entry)
         old = self._compare(self.refuted[:-1], since)
         dissent = self._compare(self.refuted[-1:], since)
-        return not self._refutes(old) and dissent.chi_square > old.chi_square + REFUTED / 4
+        return not self._refutes(old) and dissent.chi_square > old.chi_square + SIGNIFICANT / 4
 
     def _folded(self) -> "Ledger":
         if len(self.entries) <= MAX_ENTRIES:

@@ -21,8 +21,6 @@ FIRST_VERDICT, VERDICT_EVERY = 8, 32
 AWAKE = 15
 # Corners that are followed in a small picture, and in one of 640x480 or more.
 FEWEST, MOST = 300, 500
-# The lens to set out from: its angle to a corner, and its alpha.
-USUAL_LENS = 42, 0.2
 
 
 class OrderedCamera:
@@ -54,7 +52,7 @@ class OrderedCamera:
         self._points = model.normalised(
             (self._grid + 0.5) * np.divide(size, camera.source_size) - 0.5
         ).astype(np.float32)
-        prior = Prior.single(model.plain(*USUAL_LENS))
+        prior = Prior.usual(model)
         tracker = Tracker(
             _resized(self._mask, size), min(max(size[0] * size[1] // 600, FEWEST), MOST)
         )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..layout.history import History
+from ..layout.history import BLOCK, History
 from ..layout.paper import PaperEmbedding
 from ..layout.quality import SOUND
+from ..numerics.statistics import MIN_SAMPLES
 from .estimate import Cause, Estimate
-from .unordered import BLOCK, MIN_FRAMES
 
 # Blocks between verdicts on the map.
 JUDGED_EVERY = 4
@@ -15,7 +15,7 @@ JUDGED_EVERY = 4
 class PaperSensor:
     """Has the methods of `UnorderedSensor`."""
 
-    since, tracked = 0, None
+    since, tracked, solving = 0, None, False
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class PaperSensor:
         return self.history.count >= self._folded + BLOCK
 
     def work(self, final: bool = False) -> None:
-        while self.due() or (final and self.history.count >= self._folded + MIN_FRAMES):
+        while self.due() or (final and self.history.count >= self._folded + MIN_SAMPLES):
             start = max(self._folded, self.history.count - self.history.length)
             self._folded = min(start + BLOCK, self.history.count)
             self._embedding.step(self.history.window(start, self._folded))

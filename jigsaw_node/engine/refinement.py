@@ -1,37 +1,30 @@
 """Iterations from coarse to fine, until motion stops moving the map."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..bundle.footage import STRONG_PARALLAX, FootageFit
 from ..layout.dyads import STRONGEST
-from ..layout.embedding import Embedding
-from ..layout.history import Window
-from ..layout.quality import cracks
+from ..layout.embedding import RUINED, Embedding
+from ..layout.history import ENOUGH_FRAMES, Window
+from ..layout.quality import SPOILT, cracks
 from .iteration import Plan, iterate
 
 log = logging.getLogger(__name__)
 
-# Motion is fitted to at most this many of the latest frames.
-MAX_FRAMES = 1024
-COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS = 12_000, 30_000, 130_000
+# Of the canvas, at the first levels.
+PIXELS = (12_000, 30_000, 130_000)
 MAX_ITERATIONS = 8
 # The spline's cells along a side grow by the first number at each level, up to the second. Under
 # strong parallax placing mends less, so the spline gets the third, and twice the corners.
 CELLS, TURNING_CELLS, TRAVELLING_CELLS, CORNERS = 4, 8, 12, 100
-# While this share of the signals moves by more than a canvas pixel, some may be far from home.
-ROUGH_SHARE = 0.01
 # A field of view that still changes by more than this share has not been found.
 STEADY_ZOOM = 0.01
 # A signal that has just moved by this many times the scatter may have as far again to go.
 ADRIFT = 5.0
-# More unsure signals than this are too many to call the map calibrated. They
-# come of a large fold, or of a part of the view that has seen too little.
-TORN_SHARE = 0.02
-# Up to this share can be grown anew from the rest.
-REGROWN_SHARE = 0.15
 # Motion closes a crack only slowly. One that takes up this share of the map bends all its rays.
 CRACKED_SHARE = 0.008
 # Where the halves agree to within this many spacings, over nine in ten neighbours have proved true.
@@ -65,9 +58,9 @@ class Refinement:
 
     @property
     def flaws(self) -> float:
-        """From 1 up, the map is torn."""
+        """From 1 up, the map is torn: by a large fold, or where it has seen too little."""
         share = len(self.unsure) / len(self.embedding.signals)
-        return max(share / TORN_SHARE, self.cracked / CRACKED_SHARE)
+        return max(share / SPOILT, self.cracked / CRACKED_SHARE)
 
     @property
     def is_whole(self) -> bool:
@@ -77,10 +70,10 @@ class Refinement:
 
 def refine(
     window: Window, stamps: np.ndarray, embedding: Embedding, last: Refinement | None, eager: bool
-) -> Refinement | None:
-    """A copy of the embedding, moved towards the true directions. None if that cannot even
-    begin. Unless `eager` it gives up sooner. `stamps` are those of the window's frames."""
-    window, stamps = window.part(slice(-MAX_FRAMES, None)), stamps[-MAX_FRAMES:]
+) -> Iterator[Refinement]:
+    """Copies of the embedding, each moved further towards the true directions. Unless `eager` it
+    gives up sooner. `stamps` are those of the window's frames."""
+    window, stamps = window.latest(), stamps[-ENOUGH_FRAMES:]
     first, found = 0 if last is None else 1 + last.fit.rigid, None
     for level in range(first, first + MAX_ITERATIONS):
         plan = _plan(level, int(embedding.placed.sum()), last, again=found is not None)
@@ -93,23 +86,23 @@ def refine(
         )
         stalled = found is not None and done.flaws > 0.75 * found.flaws
         found, last, embedding = done, done, done.embedding
+        yield done
         if level < 2:
             continue
         if done.converged and (stalled or done.flaws < (0.1 if eager else 1)):
             break
         if not done.fit.telling and (level >= first + 3 or not eager):
             break
-    return found
 
 
 def canvas_pixels(signals: int) -> int:
     """A small sensor is drawn larger than life, since interpolation blurs by a canvas pixel."""
-    return min(max(signals, min(2 * signals, 40_000), COARSE_PIXELS), FINE_PIXELS)
+    return min(max(signals, min(2 * signals, 40_000), PIXELS[0]), PIXELS[-1])
 
 
 def _plan(level: int, signals: int, last: Refinement | None, again: bool) -> Plan:
     """`again` says that the `last` iteration was on the same frames."""
-    pixels = min((COARSE_PIXELS, MIDDLE_PIXELS, FINE_PIXELS)[min(level, 2)], canvas_pixels(signals))
+    pixels = min(PIXELS[min(level, 2)], canvas_pixels(signals))
     if last is None:
         return Plan(pixels, CELLS, CORNERS, fine=False, bold=False, resumed=False)
     travels = last.fit.parallax > STRONG_PARALLAX
@@ -118,7 +111,7 @@ def _plan(level: int, signals: int, last: Refinement | None, again: bool) -> Pla
         min(CELLS * (level + 1), TRAVELLING_CELLS if travels else TURNING_CELLS),
         CORNERS * (1 + travels),
         fine=not travels or last.fit.rig.models[0].cells == TRAVELLING_CELLS,
-        bold=not travels and (last.leapt > ROUGH_SHARE or last.flaws > 0.1),
+        bold=not travels and (last.leapt > SPOILT / 2 or last.flaws > 0.1),
         # Trajectories that were fitted through a warped map may lie in false minima.
         resumed=again and last.change_deg < 3 * last.scatter_deg and level > 2 + travels,
     )
@@ -145,9 +138,9 @@ def _iterated(
     settled = moved.positions.copy()
     settled[unsettled] = np.nan
     cracked = cracks(settled, moved.dyads.partner[:, :STRONGEST], spacing)
-    if last and last.fit.rigid and len(unsettled) < REGROWN_SHARE * len(placed):
+    if last and last.fit.rigid and len(unsettled) < RUINED * len(placed):
         moved.regrow(unsettled, spacing)
-    mended = moved.mend(spacing)[1]
+    mended = moved.mend(spacing)
     if last and not plan.fine:
         # A layout may have slipped along the way that the picture moves, which motion hardly shows.
         moved.descend(smoothing=20, hold=True)

@@ -16,11 +16,12 @@ from ..bundle.priors import Prior
 from ..bundle.solver import Gaussian, Linearised, Rig
 from ..bundle.uncertainty import deviation_deg
 from ..numerics.geometry import chain, rotation_matrices
+from ..numerics.statistics import SIGNIFICANT
 from ..tracking.canvas import look_up
 from .blocks import Blocks
 from .calibration import Calibration
 from .estimator import Estimator
-from .ledger import REFUTED, Entry, Ledger, Standing
+from .ledger import Entry, Ledger, Standing
 from .tracked import TrackedCamera
 
 log = logging.getLogger(__name__)
@@ -131,11 +132,13 @@ def _adjusted(
     matched = blocks.matched(segment, rig)
     starts = (rig, lenses + joined.gaussian), (stereo.apart(matched, rig), held)
     trials = [fitting.refined(matched, *start, KNOTS) for start in starts]
-    costs = [Linearised.at(replace(own, noise=trials[1][1].noise), x, 0).cost for x, own in trials]
+    costs = [
+        Linearised.at(replace(own, noise=trials[1][1].noise), x, 0, 0).cost for x, own in trials
+    ]
     log.debug("at one point and apart: costs %s, noise %s", costs, [x.noise for _, x in trials])
     gain, shared = costs[0] - costs[1], matched.seen.shared.sum()
     clear = trials[1][1].noise < 0.9 * trials[0][1].noise or gain > shared > 100
-    apart = 2 * gain > CORRELATED * REFUTED and clear
+    apart = 2 * gain > CORRELATED * SIGNIFICANT and clear
     rig, segment = trials[int(apart)]
     log.debug(
         "together: noise %.2f against %.2f alone; %s",
@@ -164,7 +167,7 @@ def shows_baseline(prior: Prior, evidence: Gaussian) -> bool:
     sigmas[1:, POSITION:DELAY] = 0.1
     return (
         replace(prior, sigmas=sigmas).posterior(evidence).log_odds
-        > prior.posterior(evidence).log_odds + REFUTED / 2
+        > prior.posterior(evidence).log_odds + SIGNIFICANT / 2
     )
 
 

@@ -95,6 +95,10 @@ class Sensor:
             history.add(values, tick, command)
         return changed and history.count > 1
 
+    @property
+    def solving(self) -> bool:
+        return not self.in_order and self._learner.solving
+
     def due(self) -> bool:
         return not self.in_order and (self._last_in_order is not None or self._learner.due())
 
@@ -110,9 +114,9 @@ class Sensor:
 
     def hold(self, reading: bool) -> None:
         """Say that the history is about to be read from another thread, or no longer is."""
-        self._oldest_in_use = (
-            max(self._history.count - self._history.length, 0) if reading else None
-        )
+        if not self.solving:
+            oldest = max(self._history.count - self._history.length, 0)
+            self._oldest_in_use = oldest if reading else None
 
     def window(self) -> Window:
         """The frames that say how things are now."""

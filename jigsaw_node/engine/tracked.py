@@ -6,6 +6,7 @@ import numpy as np
 
 from ..bundle.camera_model import CameraModel
 from ..bundle.priors import Prior
+from ..numerics.statistics import SPOT_CHECKS
 from ..numerics.tracks import Tracks
 from ..tracking.tracker import Corners, Swerve, Tracker
 
@@ -13,8 +14,6 @@ from ..tracking.tracker import Corners, Swerve, Tracker
 REMEMBERED = 1024
 # In a rig, one picture in this many is kept for matching across cameras, up to this many.
 SNAPSHOT_EVERY, SNAPSHOTS = 8, 32
-# Points on which errors are measured.
-PROBES = 200
 
 
 class TrackedCamera:
@@ -66,4 +65,4 @@ class TrackedCamera:
     def probes(self) -> np.ndarray:
         """The signals on which errors are measured."""
         placed = np.flatnonzero(np.isfinite(self.points[:, 0]))
-        return np.random.default_rng(0).choice(placed, min(PROBES, len(placed)), replace=False)
+        return np.random.default_rng(0).choice(placed, min(SPOT_CHECKS, len(placed)), replace=False)

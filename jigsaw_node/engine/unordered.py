@@ -1,5 +1,6 @@
 """A sensor whose layout must be learned: when each process runs, and which frames it may trust."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,23 +9,22 @@ from ..bundle.footage import STRONG_PARALLAX
 from ..bundle.priors import Prior
 from ..layout.change_detector import ChangeDetector
 from ..layout.embedding import Embedding
-from ..layout.history import History, Window
-from ..layout.quality import SOUND
+from ..layout.history import BLOCK, ENOUGH_FRAMES, History, Window
+from ..layout.quality import SOUND, SPOILT
 from ..layout.rewiring import swapped
 from ..layout.samples import gather
+from ..numerics.statistics import MIN_SAMPLES
 from ..tracking.canvas import Canvas
 from ..tracking.painter import Painter
 from ..tracking.tracker import Tracker
 from .estimate import Cause, Estimate
 from .iteration import equidistant
-from .layouts import EARNEST_FRAMES, SPOILT, Layout, LayoutSearch
-from .refinement import MAX_FRAMES, canvas_pixels
+from .layouts import Layout, LayoutSearch, Solve
+from .refinement import canvas_pixels
 from .tracked import SNAPSHOT_EVERY, TrackedCamera
 
-BLOCK = 64
-MIN_FRAMES = 16
 # Solves come as the evidence doubles, but a person waving a camera waits no longer than PATIENCE.
-FIRST_SOLVE, PATIENCE = 128, 384
+FIRST_SOLVE, PATIENCE = 2 * BLOCK, 6 * BLOCK
 # Once pictures are drawn and tracked as an ordinary camera's, solves are this far apart.
 MAX_REST = 16_384
 # So few suspects are not worth the history of the rest: they wait until it has moved on.
@@ -55,48 +55,65 @@ class UnorderedSensor:
         rng: np.random.Generator,
     ) -> None:
         self._history, self._stamps, self._half_life, self._rng = history, stamps, half_life, rng
-        self._search, self._start, self._in_rig = (
-            LayoutSearch(history, dims, half_life, rng),
-            start,
-            in_rig,
-        )
+        self._search = LayoutSearch(history, dims, half_life, rng)
+        self._start, self._in_rig = start, in_rig
+        self._steps: Iterator[None] | None = None
         self._is_camera = history.dense and dims == 2
         self._layout: Layout | None = None
         self._detector: ChangeDetector | None = None
         self._painter: Painter | None = None
         self.tracked: TrackedCamera | None = None
         self.since = self._folded = self._drawn = self._solved = self._checked = history.count
-        self._next_solve, self._moved, self._eager = (
-            history.count + FIRST_SOLVE,
-            np.empty(0, int),
-            False,
-        )
+        self._next_solve, self._eager = history.count + FIRST_SOLVE, False
+        self._moved = np.empty(0, int)
         self.estimate = start or Estimate(
             "learning", np.full((history.signals, dims), np.nan, np.float32), Cause.LEARNING
         )
 
+    @property
+    def solving(self) -> bool:
+        """Whether a solve is under way, and still reads the frames that it began with."""
+        return self._steps is not None
+
     def due(self) -> bool:
-        count = self._history.count
-        return count >= self._next_solve or (
-            self._detector is not None and count >= self._folded + BLOCK
-        )
+        return self.solving or self._history.count >= self._next_solve or self._can_fold()
 
     def work(self, final: bool = False) -> None:
-        """Do what is due, or if `final`, all that the frames so far allow."""
+        """Do what is due, of a solve one step only; or if `final`, all that the frames allow."""
+        if final:
+            self._advance(final)
+        if not self.solving:
+            self._watch()
+            if self._solve_is_due(final):
+                self._steps = self._solve(final)
+        self._advance(final)
+        self._draw(self._history.window(self._drawn))
+
+    def _advance(self, final: bool) -> None:
+        for _ in self._steps or ():
+            if not final:
+                return
+        self._steps = None
+
+    def _solve_is_due(self, final: bool) -> bool:
         count = self._history.count
-        while self._detector is not None and count >= self._folded + BLOCK:
-            self._fold(self._detector)
-        window = self._history.window(self.since, count)
-        if not self._history.dense and count >= self._checked + max(4 * BLOCK, len(window) // 16):
-            self._check_wiring(window)
-            window = self._history.window(self.since, count)
+        frames, unused = len(self._history.window(self.since)), count - self._solved
         # A last solve adds little to a camera that is tracked, unless it has much more to go on.
-        rested = self.tracked and not len(self._moved) and count - self._solved < len(window) / 3
-        if count >= self._next_solve or (
-            final and (count > self._solved or not self._eager) and not rested
-        ):
-            self._solve(window, final)
-        self._draw(self._history.window(self._drawn, count))
+        rested = self.tracked and not len(self._moved) and unused < frames / 3
+        last = final and (unused > 0 or not self._eager) and not rested
+        return frames >= MIN_SAMPLES and (last or count >= self._next_solve)
+
+    def _can_fold(self) -> bool:
+        return self._detector is not None and self._history.count >= self._folded + BLOCK
+
+    def _watch(self) -> None:
+        """Look for signals that are no longer where the layout has them."""
+        while self._detector and self._can_fold():
+            self._fold(self._detector)
+        window = self._history.window(self.since)
+        unchecked = self._history.count - self._checked
+        if not self._history.dense and unchecked >= max(4 * BLOCK, len(window) // 16):
+            self._check_wiring(window)
 
     def _fold(self, detector: ChangeDetector) -> None:
         """Process 1, on the next block. If the solver has fallen far behind, it skips ahead."""
@@ -115,11 +132,8 @@ class UnorderedSensor:
 
     def _check_wiring(self, window: Window) -> None:
         self._checked = self._history.count
-        if (
-            self._layout
-            and self._layout.sound
-            and (found := swapped(self._layout.embedding, window))
-        ):
+        layout = self._layout
+        if layout and layout.sound and (found := swapped(layout.embedding, window)):
             self._start_again(found.since)
             self._next_solve = max(self._next_solve, self._checked + FIRST_SOLVE)
             self._withdraw(found.signals)
@@ -147,45 +161,47 @@ class UnorderedSensor:
     def _start_again(self, frame: int) -> None:
         self.since, self._next_solve, self._detector = frame, frame + FIRST_SOLVE, None
 
-    def _solve(self, window: Window, final: bool) -> None:
-        if len(window) < MIN_FRAMES:
-            return
-        count, length = int(window.numbers[-1]) + 1, self._history.length
-        seen, old = count - self.since, self._layout
-        if (start := self._start) is not None:
+    def _solve(self, final: bool) -> Iterator[None]:
+        """Pauses after each step, so that a map is served as soon as there is one."""
+        window, length = self._history.window(self.since), self._history.length
+        count, start, old = int(window.numbers[-1]) + 1, self._start, self._layout
+        resumed = start is not None and start.cause is Cause.RESUMED
+        if start is not None:
             embedding = Embedding.believe(window, start.positions, self._half_life, self._rng)
             # A map that only correlations made is no better than the next that they make.
-            given = start.cause is not Cause.RESUMED or start.progress == 1
-            old, self._start = (
-                Layout(embedding, 0, start.state != "learning", given),
-                None,
-            )
-        stamps, growing = self._stamps[window.slots], seen < 2 * length
-        layout = self._search.improve(old, window, stamps, growing, self._detector is None, final)
-        self._layout, self._eager = layout, final or len(window) >= EARNEST_FRAMES
-        if layout is None or not layout.sound:
-            self.tracked = None
-        elif (
-            layout.refinement
-            and layout.refinement.is_whole
-            and not (old and old.refinement is layout.refinement)
-        ):
-            self._lay_canvas(layout, window.part(slice(-MAX_FRAMES, None)))
-        elif layout.given and self.tracked is None and start and start.cause is Cause.RESUMED:
+            given = not resumed or start.progress == 1
+            old, self._start = Layout(embedding, 0, start.state != "learning", given), None
+        growing, stale = count - self.since < 2 * length, self._detector is None
+        solve = Solve(window, self._stamps[window.slots], growing, stale, final)
+        for layout in self._search.improve(old, solve):
+            self._keep(layout, solve)
+            yield
+        layout = self._layout
+        if layout and layout.is_whole and not (old and old.refinement is layout.refinement):
+            self._lay_canvas(layout, window.latest())
+        elif layout and layout.sound and layout.given and resumed and self.tracked is None:
             self._lay_canvas(layout, window)
         self._folded = self._solved = count
-        rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
-        if layout and layout.sound:
-            self._moved = self._moved[
-                ~np.isfinite(layout.embedding.by_signal(layout.embedding.positions)[self._moved, 0])
-            ]
-            if self.tracked:
-                rest = MAX_REST if seen >= EARNEST_FRAMES else max(EARNEST_FRAMES - seen, rest)
-            elif not growing:
-                rest = max(rest, length)
-        self._next_solve = count + rest
+        self._next_solve, self._eager = count + self._rest(count - self.since), solve.eager
         self._detector = ChangeDetector(layout.embedding.dyads) if layout and layout.sound else None
-        self._tell(early=len(window) < EARNEST_FRAMES // 2 and not final)
+
+    def _keep(self, layout: Layout | None, solve: Solve) -> None:
+        self._layout = layout
+        if layout and layout.sound:
+            placed = layout.embedding.by_signal(layout.embedding.placed)
+            self._moved = self._moved[~placed[self._moved]]
+        else:
+            self.tracked = None
+        self._tell(solve.early)
+
+    def _rest(self, seen: int) -> int:
+        """Frames until the next solve, after one that had `seen` so many since the last change."""
+        length = self._history.length
+        rest = min(max(seen, FIRST_SOLVE), max(PATIENCE, length // 8))
+        if self.tracked:
+            return MAX_REST if seen >= ENOUGH_FRAMES else max(ENOUGH_FRAMES - seen, rest)
+        settled = self._layout and self._layout.sound and seen >= 2 * length
+        return max(rest, length) if settled else rest
 
     def _lay_canvas(self, layout: Layout, window: Window) -> None:
         """From the start of `window` on, the signals are drawn through `layout` and tracked."""
@@ -198,8 +214,7 @@ class UnorderedSensor:
         rig = equidistant(canvas, TRAVELLING_CELLS if travels else CELLS)
         points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)
-        prior = Prior.single(rig.parameters[0]).for_canvas()
-        prior = prior.for_canvas(TRAVELLING_BEND * travels)
+        prior = Prior.single(rig.parameters[0]).for_canvas().for_canvas(TRAVELLING_BEND * travels)
         tracked = TrackedCamera(
             Tracker(canvas.inside, CORNERS), rig.models[0], points, prior, self._in_rig
         )
@@ -228,18 +243,14 @@ class UnorderedSensor:
             cause = Cause.LEARNING if early else Cause.NO_LAYOUT
             self.estimate = Estimate("learning", self.estimate.positions, cause, 0.1 * early)
             return
-        embedding, named = (
-            layout.embedding,
-            () if self._history.dense else tuple(self._moved.tolist()),
-        )
+        embedding = layout.embedding
+        named = () if self._history.dense else tuple(self._moved.tolist())
         positions, doubt = map(
             embedding.by_signal, (embedding.positions, embedding.doubt(embedding.spacing()))
         )
         if not layout.sound:
-            cause, progress = (
-                Cause.REWIRED if named else Cause.LEARNING,
-                0.45 * min(layout.score / SOUND, 1),
-            )
+            cause = Cause.REWIRED if named else Cause.LEARNING
+            progress = 0.45 * min(layout.score / SOUND, 1)
             self.estimate = Estimate("learning", positions, cause, progress, doubt, named=named)
             return
         partners = embedding.by_signal(embedding.signals[embedding.dyads.partner[:, 0]])

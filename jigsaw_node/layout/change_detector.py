@@ -4,14 +4,13 @@ import numpy as np
 
 from ..numerics.rows import Samples
 from .dyads import STRONGEST, Dyads
+from .samples import QUIET
 
 # A block's r may fall this far below the usual, and as far again as the usual is below 1, before
 # it counts against a signal.
 SLACK = 0.2
 # The sum of what counts against a signal at which it is suspect.
 ALARM = 0.5
-# A signal with less than this share of its usual variance in a block has seen nothing.
-QUIET = 0.15
 
 
 class ChangeDetector:

@@ -10,7 +10,7 @@ from .distances import distances
 from .dyads import Dyads
 from .embedding import LARGE
 from .history import History, Window
-from .quality import SOUND, soundness
+from .quality import HOPELESS, NOISY, PASSABLE, SOUND, soundness
 from .samples import Recipe, channel_gains, gather
 from .unfold import unfold
 
@@ -18,11 +18,6 @@ from .unfold import unfold
 ANCHORS = 20_000
 # Ranks of trust to try in turn. Few dyads resist folds; many bridge the blocks of a codec.
 TRUST = (8, 14, 24)
-# A layout this poor is none at all. One this fair shows that a codec has not spoilt the tints,
-# and will do while better frames are still to come.
-HOPELESS, PASSABLE = 0.25, 0.7
-# Under any recipe, a whole map may score this much less than its sample.
-USUAL_LOSS = 0.1
 
 
 @dataclass(frozen=True)
@@ -64,7 +59,7 @@ class Scout:
     def report(self, score: float) -> None:
         """Note the `score` of the whole map that grew from the last layout. A recipe may tell a
         sparse sample apart, but not close neighbours."""
-        self._optimism[self._winner] = max(self._score - score - USUAL_LOSS, 0)
+        self._optimism[self._winner] = max(self._score - score - NOISY, 0)
 
     def _run(self, window: Window, signals: np.ndarray, batch: list[str]) -> list[Discovery | None]:
         recipes = [_recipe(window, name, self._half_life, self._rng) for name in batch]

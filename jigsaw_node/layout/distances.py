@@ -6,10 +6,10 @@ from math import gamma, pi
 import numpy as np
 
 from ..numerics.kernels import kernel
+from ..numerics.statistics import POLLED
 from ..numerics.threads import over_rows
 from .dyads import EMPTY, Dyads
 from .history import DENSE_SIGNALS
-from .samples import POLLED
 
 
 @dataclass(frozen=True)

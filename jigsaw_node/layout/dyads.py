@@ -41,11 +41,8 @@ class Dyads:
     chance_r: float
 
     @classmethod
-    def empty(cls, samples: Samples, dims: int, dyads: int | None = None) -> "Dyads":
+    def empty(cls, samples: Samples, dyads: int) -> "Dyads":
         count = len(samples.scale)
-        dyads = dyads or min(
-            max(DYADS if count >= DENSE_SIGNALS else SPARSE_DYADS, 10 * dims), MAX_DYADS
-        )
         partner = np.repeat(np.arange(count, dtype=np.int32)[:, None], dyads, 1)
         r = np.full(partner.shape, EMPTY, np.float32)
         return cls(partner, r, samples.mean, samples.power, samples.weight, _chance_r(samples))
@@ -119,6 +116,11 @@ class Dyads:
             self.weight,
             self.chance_r,
         )
+
+
+def dyads_for(signals: int, dims: int) -> int:
+    """How many each locator gets."""
+    return min(max(DYADS if signals >= DENSE_SIGNALS else SPARSE_DYADS, 10 * dims), MAX_DYADS)
 
 
 def _chance_r(samples: Samples) -> float:

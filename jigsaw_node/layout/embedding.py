@@ -8,12 +8,13 @@ from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from ..numerics.rows import Samples
+from ..numerics.statistics import SPOT_CHECKS
 from . import selection
 from .descent import descend, lengths, patched
 from .distances import distances
-from .dyads import STRONGEST, Dyads, correlate
+from .dyads import STRONGEST, Dyads, correlate, dyads_for
 from .history import DENSE_SIGNALS, Window
-from .quality import SPOT_CHECKS, by_halves, soundness
+from .quality import SPOILT, by_halves, soundness
 from .samples import Recipe, channel_gains, gather
 from .unfold import dyad_graph
 
@@ -25,21 +26,13 @@ RELATED = 0.5
 STRONG_R = 0.5
 # The spacings past which the map contradicts a dyad.
 FAR = 6.0
-# A group that holds less than this share of the locators is not where the map is.
-ISLAND = 0.02
 # Each review seeks better partners for one locator in this many, besides those that need them.
 ROTA = 8
 # When the light changes on a still scene, every pixel correlates with every other. So a far
 # partner overrules the map only if its b is this many times smaller than the neighbours'.
 DECISIVE = 3.0
-# A locator is overruled when the map contradicts more than this share of its strongest dyads.
-OVERRULED = 0.7
 # A map with this share of its locators overruled is past mending.
 RUINED = 0.3
-# A locator lies among others when more than this share of its near partners are theirs.
-AMONG = 0.4
-# Once this share of the locators has moved, they are put in the map's order again.
-SHUFFLED = 0.01
 
 
 @dataclass
@@ -63,7 +56,7 @@ class Embedding:
         """An embedding with a given layout, and no dyads until it is reviewed."""
         signals = selection.curve_order(layout)
         recipe = Recipe(channel_gains(window, False, rng), False, half_life)
-        dyads = Dyads.empty(gather(window.part(slice(-1, None)), signals, recipe), layout.shape[1])
+        dyads = Dyads.empty(gather(window.latest(1), signals, recipe), dyads_for(*layout.shape))
         return cls(signals, layout[signals].astype(np.float32), dyads, recipe, rng)
 
     @property
@@ -100,11 +93,11 @@ class Embedding:
         """The share of each locator's strongest dyads that the map contradicts."""
         return _share(self._contradicted(spacing))
 
-    def review(self, window: Window, afresh: bool) -> tuple[float, np.ndarray]:
+    def review(self, window: Window, afresh: bool) -> float:
         """Process 3: trade weak dyads for better ones, and move the locators that they overrule.
 
         `afresh` discards what the dyads remember. Returns the share of the locators that were
-        overruled, and every signal that lost its position.
+        overruled, by lying far from most of their strongest partners.
         """
         samples = gather(window, self.signals, self.recipe)
         everyone, spacing = np.arange(len(self.signals)), self.spacing()
@@ -120,43 +113,43 @@ class Embedding:
             # Where all the dyads are wrong, no locator looks worse than its partners.
             polled = self.rng.permutation(everyone)[:SPOT_CHECKS]
             selection.seek(self.dyads, samples, polled, self.placed, self.rng, always=True)
-            wrong = polled[self.doubt(spacing)[polled] > OVERRULED]
+            wrong = polled[self.doubt(spacing)[polled] > 0.5]
             if len(self._better_elsewhere(wrong, samples)) > RUINED * self.placed[polled].sum():
-                return 1.0, self.signals
+                return 1.0
         placed = self.placed
         lost = who[(self.dyads.misfit(who) > selection.MISFIT) | ~placed[who]]
         selection.seek(self.dyads, samples, lost, placed, self.rng)
         self.dyads.search(
             samples, who, selection.reverse_neighbours(self.dyads).take(who, 0), again=True
         )
-        share, moved = self.mend(spacing, samples)
-        if (self.placed & ~placed).sum() + len(moved) > SHUFFLED * len(everyone):
+        moved = len(self.mend(spacing, samples))
+        if (self.placed & ~placed).sum() + moved > SPOILT * len(everyone):
             self.sort(samples)
             selection.search_nearby(self.dyads, samples, everyone, sweeps=2)
-        return share, moved
+        return moved / max(int(placed.sum()), 1)
 
-    def mend(self, spacing: float, samples: Samples | None = None) -> tuple[float, np.ndarray]:
-        """Place anew each locator that has no position or a wrong one. Returns as `review` does.
+    def mend(self, spacing: float, samples: Samples | None = None) -> np.ndarray:
+        """Place anew each locator that has no position or a wrong one. Returns the wrong signals.
 
         With `samples`, those that fit their present neighbours well enough are spared.
         """
         placed = self.placed
         contradicted = self._contradicted(spacing)
-        wrong = _share(contradicted) > OVERRULED
+        wrong = _share(contradicted) > 0.5
         if contradicted.any():
             wrong |= self._islands(contradicted) & placed
         lost = np.flatnonzero(wrong)
         lost = self._better_elsewhere(lost, samples) if samples else lost
         self.positions[lost] = np.nan
         self.attach(spacing)
-        return len(lost) / max(int(placed.sum()), 1), self.signals[lost]
+        return self.signals[lost]
 
     def spread(self, who: np.ndarray) -> np.ndarray:
-        """`who`, and each locator with a position that has several of them among its partners."""
+        """`who`, and each locator with a position that has them for half of its near partners."""
         chosen = np.zeros(len(self.signals), bool)
         chosen[who] = True
         if len(who):
-            chosen |= _share(chosen.take(self.dyads.partner[:, : 2 * STRONGEST])) > AMONG
+            chosen |= _share(chosen.take(self.dyads.partner[:, : 2 * STRONGEST])) >= 0.5
         return np.flatnonzero(chosen & self.placed)
 
     def regrow(self, who: np.ndarray, spacing: float) -> None:
@@ -231,7 +224,7 @@ class Embedding:
         linked = dyad_graph(partner, np.ones(partner.shape), kept)
         group = csgraph.connected_components(linked, directed=False)[1]
         torn = np.bincount(group, _share(contradicted)) > 0
-        return (torn & (np.bincount(group) < ISLAND * len(group)))[group]
+        return (torn & (np.bincount(group) < SPOILT * len(group)))[group]
 
     def _related(self, who: np.ndarray | slice, count: int) -> np.ndarray:
         partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]

@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from ..numerics.geometry import pixel_grid, procrustes
-from .history import Window
+from .history import ENOUGH_FRAMES, Window
 
-# What a search can afford: frames, signals that seek a partner, and signals that each is tried on.
-FRAMES, PROBES, SEARCHED = 768, 1000, 16_384
+# What a search can afford: signals that seek a partner, and signals that each is tried on.
+PROBES, SEARCHED = 1000, 16_384
 # A match must correlate as well as the probe's own neighbour of this rank, two pixels away.
 RIVAL = 12
 # A homography has four matches' worth of freedom. This many cannot agree with one by chance.
@@ -80,7 +80,7 @@ def _match(one: _Camera, other: _Camera, rng: np.random.Generator) -> np.ndarray
     Partners are chosen on half of the frames and tested on the other half.
     """
     ticks = np.intersect1d(one.window.ticks, other.window.ticks)
-    ticks = ticks[:: len(ticks) // FRAMES + 1]
+    ticks = ticks[:: len(ticks) // ENOUGH_FRAMES + 1]
     if len(ticks) < 2 * MIN_MATCHES:
         return None
     quarters = np.array_split(ticks, 4)

@@ -9,18 +9,17 @@ import cv2
 import numpy as np
 
 from ..numerics.kernels import kernel
+from .quality import SPOILT
+from .samples import FAINT, QUIET
 
 # The share of the past that is kept after each verdict.
 DECAY = 0.5
 # In order, a neighbour's b = 1 - r is at most this share of a far pixel's. Scrambled, it is all.
 IN_ORDER = 0.5
-# Shares of the usual variance. Under the first a pixel is dead or masked; over the second, it has
-# seen too much for noise to explain a weak dyad.
-FAINT, LIVELY = 0.004, 0.25
 # A stray's strongest dyad is this many times weaker than those around it.
 STRAY = 5.0
-# With more strays than this share, or more seams than a rig in one frame has, the order is wrong.
-MAX_STRAYS, MAX_SEAMS = 0.02, 3
+# With more seams than a rig in one frame has, the order is wrong.
+MAX_SEAMS = 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class GridTest:
         self._weight *= DECAY
         self._most = np.maximum(self._most, variance)
         usual = float(np.percentile(self._most[::7, ::7], 75))
-        constant, lively = self._most <= FAINT * usual, variance > LIVELY * usual
+        constant, lively = self._most <= FAINT * usual, variance > QUIET * usual
         some = lively[::7, ::7]
         if some.mean() < 0.1 or (far := float(np.median(b[2, ::7, ::7][some]))) < 0.05:
             return GridVerdict(None, constant, self._strays)
@@ -84,7 +83,7 @@ class GridTest:
         )
         near = max(float(np.median(own[::7, ::7][some])) for own in b[:2])
         ordered = near < IN_ORDER * far and max(across, down) <= MAX_SEAMS
-        ordered &= self._strays.mean() < MAX_STRAYS
+        ordered &= self._strays.mean() < SPOILT
         return GridVerdict(bool(ordered), constant, self._strays, (across + 1, down + 1))
 
 

@@ -7,15 +7,12 @@ from .discovery import Discovery
 from .dyads import Dyads
 from .embedding import LARGE, Embedding
 from .history import Window
-from .quality import soundness
 from .samples import gather
-
-# A first map less sound than this gains from a second pass.
-POLISHED = 0.96
 
 
 def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: bool) -> Embedding:
-    """Attach each unplaced signal to those that it resembles most, and let all settle."""
+    """Attach each unplaced signal to those that it resembles most, and let all settle. To
+    `polish` is to search and descend once more."""
     count, dims = found.positions.shape
     order, large = selection.curve_order(found.positions), len(found.signals) > LARGE
     signals = np.append(found.signals[order], found.signals[count:])
@@ -23,7 +20,7 @@ def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: boo
     samples = gather(window, signals, found.recipe)
     positions = np.full((len(signals), dims), np.nan, np.float32)
     embedding = Embedding(
-        signals, positions, Dyads.empty(samples, dims), found.recipe, rng, len(window)
+        signals, positions, Dyads.empty(samples, anchors.r.shape[1]), found.recipe, rng, len(window)
     )
     embedding.positions[:count] = found.positions[order]
     embedding.dyads.partner[:count], embedding.dyads.r[:count] = anchors.partner, anchors.r
@@ -42,7 +39,7 @@ def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: boo
     embedding.mend(spacing)
     # Attached locators crowd around the sample's, and the thinner that is the further they must go.
     embedding.descend(smoothing=8, steps=max(20, 2 * len(signals) // count))
-    if polish and soundness(embedding.positions, embedding.dyads.partner) < POLISHED:
+    if polish:
         embedding.review(window, afresh=True)
         embedding.descend()
     return embedding

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-# Half a minute of 8-bit video, which is what it takes to calibrate.
-SAMPLE_BYTES = 832
+# Half a minute of video, which is what it takes to calibrate. An 8-bit camera's ring holds that.
+ENOUGH_FRAMES = 832
 # Small sensors are slow to show their layout and cheap to remember, so they get a longer ring.
 SMALL_SENSOR_BYTES = 48_000_000
 MAX_FRAMES = 32_768
 MIN_FRAMES = 384
-# Frames that may arrive during a solve without overwriting those that it reads.
-SPARE_SHARE = 0.125
+# Frames that are correlated, or drawn, or judged as one. So soon can a change be noticed.
+BLOCK = 64
 NO_COMMAND = -1
 # From this many signals up, a sensor may be a camera: its frames can be ranked and tracked.
 DENSE_SIGNALS = 2000
@@ -30,9 +30,10 @@ class History:
         self.signals, self.dense = signals, signals >= DENSE_SIGNALS
         self._unit = 0.0
         self.dtype = np.dtype(np.uint8 if first.dtype in (np.uint8, np.bool_) else np.float32)
-        affordable = max(SAMPLE_BYTES, SMALL_SENSOR_BYTES // signals) // self.dtype.itemsize
+        affordable = max(ENOUGH_FRAMES, SMALL_SENSOR_BYTES // signals) // self.dtype.itemsize
         self.length = min(max(affordable, MIN_FRAMES), max_frames, MAX_FRAMES)
-        self.slots = 2 * int(self.length * (1 + SPARE_SHARE) / 2 + 1)
+        # Frames go on arriving during a solve, and must not overwrite those that it reads.
+        self.slots = 2 * ((self.length + self.length // 8) // 2 + 1)
         self.tints = channels - 1
         self.brightness = np.empty((self.slots, signals), self.dtype)
         self.tint = np.empty((self.slots // 2 if self.tints else 0, signals), self.dtype)
@@ -90,9 +91,8 @@ class Window:
     def part(self, which: slice | np.ndarray) -> "Window":
         return Window(self.history, self.numbers[which], self.ticks[which])
 
-    def remaining(self) -> "Window":
-        """Without the frames that have left the ring while a long solve went on."""
-        return self.part(self.numbers >= self.history.count - self.history.length)
+    def latest(self, count: int = ENOUGH_FRAMES) -> "Window":
+        return self.part(slice(-count, None))
 
     def channels(self, most: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For brightness and each tint: its ring, evenly spread slots in it, and their ages.

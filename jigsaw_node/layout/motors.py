@@ -6,12 +6,12 @@ before the move, and the command belongs among those that it matches best.
 
 import numpy as np
 
+from .dyads import STRONGEST
 from .history import NO_COMMAND, Window
 
 # Fewer moves than the first match anything, and more than the second add only time.
 MIN_MOVES, MAX_MOVES = 8, 96
-# A command lies among this many signals.
-DYADS = 4
+
 # The best match must beat, by this factor in b, the one that is this far down the ranking.
 DISTINCT, RIVAL_SHARE = 2.0, 0.02
 
@@ -32,19 +32,19 @@ def pair_commands(
             continue
         seen = window.history.brightness[window.slots[before[moves]]].astype(np.float32)
         b = 1 - _pearson(after[moves], seen)
-        rival = max(int(RIVAL_SHARE * len(b)), min(DYADS, len(b) - 1))
+        rival = max(int(RIVAL_SHARE * len(b)), min(STRONGEST, len(b) - 1))
         ranked = np.argpartition(b, rival)[: rival + 1]
         ranked = ranked[np.argsort(b[ranked])]
         # Among many signals and few moves, one always matches by chance.
         chance_b = 1 - np.sqrt(1 - (100.0 * len(b)) ** (-2 / (len(moves) - 2)))
         if b[ranked[0]] < min(chance_b, b[ranked[-1]] / DISTINCT):
-            best = ranked[:DYADS]
+            best = ranked[:STRONGEST]
             paired[int(command)] = (1 - float(b[best[0]]), best, 1 / (b[best] + 1e-4) ** 2)
     return paired
 
 
 def place_command(partners: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted mean of (DYADS, D) partner positions, leaving out any far from the best."""
+    """The weighted mean of (STRONGEST, D) partner positions, leaving out any far from the best."""
     weights = weights * np.isfinite(partners[:, 0])
     if not weights.any():
         return partners[0]

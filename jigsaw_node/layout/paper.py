@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from ..numerics.statistics import SPOT_CHECKS
 from ..numerics.trees import quick_tree
 from .descent import descend, lengths
 from .distances import AbCurve
-from .dyads import Dyads, correlate
-from .history import Window
-from .quality import SPOT_CHECKS, by_halves, soundness
+from .dyads import Dyads, correlate, dyads_for
+from .history import ENOUGH_FRAMES, Window
+from .quality import by_halves, soundness
 from .samples import Recipe, gather
 
 # The paper gives each locator 20 to 50.
@@ -17,8 +18,6 @@ STEPS = 16
 # A new partner is the nearest on the map of so many random candidates, and of twice as many after
 # each period of frames. The long dyads carry the overall shape, so they must not go too soon.
 CANDIDATES, DOUBLING_FRAMES = 16, 1500
-# More frames than this only slow the verdict on a camera's map.
-JUDGED_FRAMES = 1024
 
 
 class PaperEmbedding:
@@ -47,13 +46,13 @@ class PaperEmbedding:
     def judge(self, window: Window) -> tuple[float, np.ndarray]:
         """Soundness, and which signals change. Its own dyads would be biased towards the map."""
         if window.history.dense:
-            window = window.part(slice(None, None, len(window) // JUDGED_FRAMES + 1))
+            window = window.part(slice(None, None, len(window) // ENOUGH_FRAMES + 1))
         recipe = self._recipe(window)
         samples = gather(window, self._everyone, recipe)
         polled = self._rng.permutation(self._everyone)[
             : SPOT_CHECKS if window.history.dense else None
         ]
-        best = Dyads.empty(samples, self.positions.shape[1])
+        best = Dyads.empty(samples, dyads_for(*self.positions.shape))
         best.search(samples, polled, self._everyone)
         score = soundness(self.positions, best.partner, polled)
         if not window.history.dense:

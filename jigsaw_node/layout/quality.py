@@ -4,24 +4,24 @@ from functools import reduce
 
 import numpy as np
 
+from ..numerics.statistics import POLLED, SPOT_CHECKS
 from ..numerics.trees import quick_tree
 from .descent import lengths
 from .dyads import Dyads
 from .history import Window
-from .samples import POLLED, Recipe, gather
+from .samples import Recipe, gather
 from .selection import discover
 
-# Locators whose true best partners are searched for, to test a map against.
-SPOT_CHECKS = 300
-# From this soundness up, at least three quarters of a map's neighbours have proved to be true.
-SOUND = 0.82
-# A window is cut into about this many steps to see whether neighbours take theirs together.
-STEPS = 200
+# From the first soundness up, at least three quarters of a map's neighbours have proved to be true.
+# From the second, it is worth improving; under the third, it is no layout at all.
+SOUND, PASSABLE, HOPELESS = 0.82, 0.65, 0.25
+# Dyads that are noisier, as from half of the frames, mark the same map down by up to this much.
+NOISY = 0.1
+# With this share of its signals wrong, a map is not to be used.
+SPOILT = 0.02
 # A dyad spans a crack when it is this many times as long as the shortest at either of its ends,
 # and this share of the map's side. Noise leaves narrower gaps.
 LEAP, WIDE = 3.0, 0.03
-# Half of the frames agree less with a true map than all of them do, by up to this much.
-HALF_ALLOWANCE = 0.1
 
 
 def soundness(
@@ -78,14 +78,14 @@ def by_halves(
 ) -> float:
     """A small sensor's map could fit noise. This is its soundness by dyads that are found from
     each half of the frames alone, or 0 if the signals only wander."""
-    slots = window.slots[:: max(len(window) // (5 * STEPS), 1)]
+    slots = window.slots[:: max(len(window) // (4 * SPOT_CHECKS), 1)]
     values = window.history.brightness[np.ix_(slots, signals)].astype(np.float32)
     if not _step_together(values, dyads.partner[:, 0]):
         return 0.0
     quarter = np.arange(len(window)) * 4 // len(window)
     halves = (gather(window.part(quarter % 2 == half), signals, recipe) for half in (0, 1))
     found = (discover(samples, positions.shape[1], rng) for samples in halves)
-    return float(np.mean([soundness(positions, half.partner) for half in found])) + HALF_ALLOWANCE
+    return float(np.mean([soundness(positions, half.partner) for half in found])) + NOISY
 
 
 def _step_together(values: np.ndarray, partner: np.ndarray) -> bool:
@@ -93,7 +93,9 @@ def _step_together(values: np.ndarray, partner: np.ndarray) -> bool:
 
     Signals that merely wander correlate by accident, and consistently so, but their steps do not.
     """
-    steps = np.nan_to_num(np.diff(values[:: max(len(values) // STEPS, 1)], axis=0), False, 0, 0, 0)
+    steps = np.nan_to_num(
+        np.diff(values[:: max(len(values) // SPOT_CHECKS, 1)], axis=0), False, 0, 0, 0
+    )
     steps -= steps.mean(0)
     lengths = np.linalg.norm(steps, axis=0)
     moving, unit = np.flatnonzero(lengths), steps / np.maximum(lengths, 1e-30)

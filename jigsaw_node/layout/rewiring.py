@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from .change_detector import QUIET
 from .dyads import STRONGEST, correlate
 from .embedding import Embedding
 from .history import Window
-from .samples import gather
+from .samples import QUIET, gather
 
 BLOCK = 32
 # A broken dyad holds in less than this share of the blocks in which it used to.
@@ -38,7 +37,7 @@ def swapped(embedding: Embedding, window: Window) -> Rewiring | None:
     blocks, partner = len(window) // BLOCK, embedding.dyads.partner
     if blocks < 2:
         return None
-    window = window.part(slice(-blocks * BLOCK, None))
+    window = window.latest(blocks * BLOCK)
     trials, hits = _votes(embedding, window)
     evidence = _change_evidence(trials[..., : 2 * STRONGEST], hits[..., : 2 * STRONGEST])
     if evidence.max() < ALARM:

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.rows import NO_TABLES, Samples, gather_rows
+from ..numerics.rows import Samples, gather_rows
+from ..numerics.statistics import POLLED
 from .history import Window
 
 # Samples of brightness for each signal of a large camera.
 CAMERA_SAMPLES = 340
 # Smaller sensors can afford more.
 TOTAL_SAMPLES = 42_000_000
-# An 8-bit pixel with less than this share of the usual variance is masked: what little it shows
-# is a codec's echo of the pixels beside it.
-FAINT = 0.004
-# Signals from which any statistic of a sensor is estimated: a share, to within a percent.
-POLLED = 4096
+# Shares of the usual variance. With less than the first a pixel is dead or masked: what little it
+# shows is a codec's echo. With less than the second, a signal has seen nothing lately but noise.
+FAINT, QUIET = 0.004, 0.15
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def gather(window: Window, signals: np.ndarray, recipe: Recipe) -> Samples:
     stands_for = len(window) / len(channels[0][1])
     weights = [0.5 ** (ages / recipe.half_life) * stands_for for *_, ages in channels]
     slots = np.concatenate([slots for _, slots, _ in channels])
-    tables = NO_TABLES
+    tables = None
     if recipe.ranked:
         tables = np.vstack([_rank_tables(ring, slots) for ring, slots, _ in channels])
     samples = gather_rows(

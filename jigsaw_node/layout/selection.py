@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..numerics.rows import Samples
-from .dyads import EMPTY, Dyads, correlate
+from ..numerics.statistics import SPOT_CHECKS
+from .dyads import EMPTY, Dyads, dyads_for
 
 # Enough guides that every signal resembles one of them more than chance would have it.
 GUIDES = 96
@@ -11,12 +12,6 @@ DRAWS = 3
 SWEEPS = 4
 # Places either side, in an order that keeps like with like, that are offered as candidates.
 NEARBY = 8
-# Guides for each attempt to find a locator's partners, and the share of the locators that get it.
-SEARCHES = ((96, 1.0), (256, 0.1), (1024, 0.01))
-# Correlations with guides that are held at once.
-CORRELATED_AT_ONCE = 3_000_000
-# So many get every attempt, however small the sensor.
-FEW = 200
 # A locator whose b is this many times its partners' own has not found its true partners.
 MISFIT = 1.6
 # Bits of each coordinate's cell along the space-filling curve, all coordinates together.
@@ -25,18 +20,15 @@ CURVE_BITS = 24
 
 def discover(samples: Samples, dims: int, rng: np.random.Generator) -> Dyads:
     """Find each signal's best partners from nothing."""
-    dyads = Dyads.empty(samples, dims)
+    dyads = Dyads.empty(samples, dyads_for(len(samples.scale), dims))
     everyone = np.arange(len(samples.scale))
     if len(everyone) <= 8 * GUIDES:
         dyads.search(samples, everyone, everyone)
         return dyads
     # Signals that favour the same guides are alike. Each draw of guides cuts the sensor along
     # other lines, so that together they leave no islands.
-    orders = []
-    for _ in range(DRAWS):
-        closest = Dyads.empty(samples, dims, 3)
-        closest.search(samples, everyone, rng.choice(everyone, GUIDES, replace=False))
-        orders.append(np.lexsort(closest.partner[:, ::-1].T))
+    drawn = (rng.choice(everyone, GUIDES, replace=False) for _ in range(DRAWS))
+    orders = [np.lexsort(_closest(samples, everyone, guides, 3)[:, ::-1].T) for guides in drawn]
     beside = nearby(everyone, len(everyone))
     seeds = np.hstack([order[beside][np.argsort(order)] for order in orders])
     alike = orders[0]
@@ -61,26 +53,33 @@ def seek(
     rng: np.random.Generator,
     always: bool = False,
 ) -> None:
-    """Search all that are `placed` for partners, harder for those whose best are a poor fit."""
+    """Search all that are `placed` for partners, harder for those whose best are a poor fit:
+    each further attempt has three times the guides, for a tenth of the locators."""
     who, placed = who[samples.scale[who] > 0], np.flatnonzero(placed)
-    for count, most in SEARCHES:
+    for attempt in range(DRAWS):
         if not (len(who) and len(placed)):
             return
-        who = who[: int(most * len(dyads.r)) + FEW]
-        guides = rng.choice(placed, min(count, len(placed)), replace=False)
+        who = who[: len(dyads.r) // 10**attempt + SPOT_CHECKS]
+        guides = rng.choice(placed, min(GUIDES * 3**attempt, len(placed)), replace=False)
         # Walks that set out from the same guide go one after another, and share the cache.
-        parts = np.array_split(who, len(who) * count // CORRELATED_AT_ONCE + 1)
-        nearest = np.hstack([correlate(samples, guides[None], who=x).argmax(1) for x in parts])
-        order = np.argsort(nearest.astype(np.uint16), kind="stable")
+        nearest = _closest(samples, who, guides, 1)
+        order = np.argsort(nearest[:, 0], kind="stable")
         who, known = who[order], who[dyads.r[who, 0] > EMPTY]
         # A walk would not leave its present partners for a guide, so they join in afterwards.
         old, dyads.partner[known] = dyads.partner[known], known[:, None]
-        dyads.search(samples, who, guides[nearest[order], None], follow=3)
+        dyads.search(samples, who, nearest[order], follow=3)
         if len(known):
             dyads.search(samples, known, old, again=True)
         if not always:
             misfit = dyads.misfit(who)
             who = who[np.argsort(-misfit)[: np.count_nonzero(misfit > MISFIT)]]
+
+
+def _closest(samples: Samples, who: np.ndarray, guides: np.ndarray, count: int) -> np.ndarray:
+    """The `count` guides that each of `who` resembles most."""
+    closest = Dyads.empty(samples, count)
+    closest.search(samples, who, guides, follow=0)
+    return closest.partner[who]
 
 
 def reverse_neighbours(dyads: Dyads) -> np.ndarray:

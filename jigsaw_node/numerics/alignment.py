@@ -3,19 +3,18 @@
 import numpy as np
 
 from .geometry import procrustes, to_equidistant, unit
+from .statistics import POLLED
 
 # Maps with no field of view yet are sized like the rays of a 60-degree camera, in radians.
 NOMINAL_RADIUS = 0.4
 # Two layouts are of the same thing when one explains this share of the other's variance.
 ALIKE = 0.6
-# Rows that are enough to align by.
-ENOUGH_ROWS = 20_000
 
 
 def shared_rows(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """A sample of the rows that both arrays place."""
     both = np.flatnonzero(np.isfinite(one[:, 0] + other[:, 0]))
-    return both if len(both) <= ENOUGH_ROWS else np.random.default_rng(0).choice(both, ENOUGH_ROWS)
+    return both if len(both) <= POLLED else np.random.default_rng(0).choice(both, POLLED)
 
 
 def alike(positions: np.ndarray, other: np.ndarray) -> bool:

@@ -11,11 +11,6 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
 
 
-def median(values: np.ndarray) -> float:
-    """Of a short list, several times as fast as NumPy's. The upper one if there are two."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
-
-
 def angles_deg(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The angle between unit vectors, accurate when it is tiny."""
     apart, together = (np.linalg.norm(first + sign * second, axis=-1) for sign in (-1, 1))

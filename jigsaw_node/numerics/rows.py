@@ -10,7 +10,6 @@ from .threads import over_rows
 
 # Signals turned at once: their samples stay in the second-level cache.
 TILE = 256
-NO_TABLES = np.empty((0, 256), np.float32)
 
 
 @dataclass(frozen=True)
@@ -43,18 +42,19 @@ def gather_plain(
 ) -> Samples:
     """Rows for columns `signals` of the (time, signal) `frames[slots]`."""
     weights = np.ones(len(slots)) if weights is None else weights
-    return gather_rows(frames, frames, slots, NO_TABLES, [weights], np.ones(1), signals)
+    return gather_rows(frames, frames, slots, None, [weights], np.ones(1), signals)
 
 
 def gather_rows(
     brightness: np.ndarray,
     tint: np.ndarray,
     slots: np.ndarray,
-    tables: np.ndarray,
+    tables: np.ndarray | None,
     weights: list[np.ndarray],
     gains: np.ndarray,
     signals: np.ndarray,
 ) -> Samples:
+    """The same with several channels, and perhaps a (slots, 256) table for each frame's levels."""
     sizes = [len(weight) for weight in weights]
     rows, by_column = empty_rows(len(signals), sum(sizes)), _sorting(signals, brightness.shape[1])
     figures = np.empty((len(signals), 2 + len(weights)), np.float32)
@@ -63,7 +63,7 @@ def gather_rows(
         len(signals),
         (brightness, tint),
         slots,
-        tables,
+        np.empty((0, 256), np.float32) if tables is None else tables,
         np.cumsum([0, *sizes]),
         np.concatenate(weights).astype(np.float32),
         gains.astype(np.float32),

@@ -1,4 +1,4 @@
-"""How work is spread over the cores.
+"""The one pool of threads.
 
 Kernels release the GIL and take a range of rows, so plain threads run them. Unlike numba's own
 parallel loops, that compiles quickly, never spins while idle, and is safe from any thread.
@@ -7,46 +7,40 @@ parallel loops, that compiles quickly, never spins while idle, and is safe from 
 import os
 import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import cache
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Past a few threads the kernels wait for memory, and a robot has other work.
-MAX_THREADS = 4
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = min(CORES, MAX_THREADS)
+# The caller's included. Past a few the kernels wait for memory, and a robot has other work.
+THREADS = min(
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 4
+)
 # Work is cut the same way on every machine, so that results do not depend on the cores.
 PIECES = 8
-# Fewer rows than this take less time than starting a thread.
+# Fewer rows than this take less time than waking a thread.
 MIN_ROWS = 1024
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on all cores. The threads are daemons, so a process can exit in mid-solve."""
-    items = list(items)
-    waiting = iter(range(len(items)))
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
+    """`map`, by the caller and by whichever threads of the pool are idle. So calls may nest."""
+    tasks = [(item, Future[Result]()) for item in items]
+    waiting = iter(tasks)
 
     def drain() -> None:
-        try:
-            for index in waiting:
-                if not failures:
-                    results[index] = work(items[index])
-        except BaseException as failure:
-            failures.append(failure)
+        for item, future in waiting:
+            try:
+                future.set_result(work(item))
+            except Exception as failure:
+                future.set_exception(failure)
 
-    spare = min(THREADS, len(items)) - 1
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(spare)]
-    for thread in threads:
-        thread.start()
+    for _ in range(min(THREADS, len(tasks)) - 1):
+        _pool(os.getpid()).put(drain)
     drain()
-    for thread in threads:
-        thread.join()
-    if failures:
-        raise failures[0]
-    return [results[index] for index in range(len(items))]
+    return [future.result() for _, future in tasks]
 
 
 def spans(count: int, pieces: int = PIECES) -> list[tuple[int, int]]:
@@ -59,3 +53,18 @@ def over_rows(compiled: Callable[..., None], count: int, *arguments: Any) -> Non
     """Call `compiled(start, stop, *arguments)` until it has covered `count` rows."""
     pieces = spans(count, PIECES if count >= MIN_ROWS else 1)
     each(lambda span: compiled(*span, *arguments), pieces)
+
+
+@cache
+def _pool(process: int) -> SimpleQueue[Callable[[], None]]:
+    """Its queue of jobs. A forked `process` inherits no threads, so it gets its own. They are
+    daemons, unlike those of `concurrent.futures`, so that a program can exit in mid-solve."""
+    jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            jobs.get()()
+
+    for _ in range(THREADS - 1):
+        threading.Thread(target=serve, name="pool", daemon=True).start()
+    return jobs

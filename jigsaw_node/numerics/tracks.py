@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from .statistics import quantile_where
+
 # An interval is as stamped, or else one of these multiples of the usual.
 MULTIPLES = np.arange(1, 6)
 # What it costs to doubt a stamp, beside the log-likelihood of the motion's changes.
@@ -46,6 +48,12 @@ class Tracks:
         return self.moves(np.arange(len(self) - 1), slice(1, None))
 
     @cached_property
+    def travel(self) -> np.ndarray:
+        """(T - 1,) the median length of those, infinite where no corner carries on."""
+        lengths = np.hypot(*self.steps.transpose(2, 0, 1))
+        return quantile_where(lengths, np.isfinite(lengths))
+
+    @cached_property
     def intervals(self) -> np.ndarray:
         return frame_intervals(self.stamps, self.steps)
 
@@ -55,20 +63,17 @@ class Tracks:
         known = np.pad(np.isfinite(self.steps[..., 0]), ((1, 1), (0, 0)))
         return known[1:] | known[:-1]
 
-    def motion(self, frames: np.ndarray) -> np.ndarray:
-        """(frames, n, 4) velocity and acceleration, from the parabola through three frames. At
-        either end of its track, a corner accelerates as the rest of the picture does."""
-        return self._motion[frames]
-
     @cached_property
-    def _motion(self) -> np.ndarray:
+    def motion(self) -> np.ndarray:
+        """(T, n, 4) velocity and acceleration, from the parabola through three frames. At either
+        end of its track, a corner accelerates as the rest of the picture does."""
         frames = np.arange(len(self))
         sides = np.clip([frames - 1, frames], 0, len(self) - 2)
         before, after = self.intervals[sides][..., None, None]
         into, out_of = self.steps[sides[0]] / before, self.steps[sides[1]] / after
         acceleration = 2 * (out_of - into) / (before + after)
         known = np.isfinite(acceleration[..., :1])
-        terms = np.nan_to_num(np.insert(self.points[frames, :, :2], 0, 100, axis=2)).astype(float)
+        terms = np.nan_to_num(np.insert(self.points[..., :2], 0, 100, axis=2)).astype(float)
         weighed = (terms * known).swapaxes(1, 2)
         affine = np.linalg.solve(weighed @ terms + np.eye(3), weighed @ np.nan_to_num(acceleration))
         acceleration = np.where(known, acceleration, terms @ affine)
@@ -84,7 +89,7 @@ class Tracks:
         weights = np.linalg.pinv(np.vander(times - times[reach], 3))[-1]
         points = self.points[frame].astype(float)
         points[:, :2] += np.tensordot(weights, self.moves(frame, frames), 1)
-        return points, np.tensordot(weights, self.motion(frames), 1)
+        return points, np.tensordot(weights, self.motion[frames], 1)
 
 
 def frame_intervals(stamps: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -118,13 +123,3 @@ def frame_intervals(stamps: np.ndarray, steps: np.ndarray) -> np.ndarray:
     for row in back[::-1]:
         chosen.append(row[chosen[-1]])
     return options[np.arange(len(options)), chosen[::-1]]
-
-
-def median_where(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    return quantile_where(values, kept, 0.5)
-
-
-def quantile_where(values: np.ndarray, kept: np.ndarray, share: float) -> np.ndarray:
-    """Each row's quantile among those `kept`, or infinity."""
-    ordered = np.sort(np.where(kept, values, np.inf), 1)
-    return ordered[np.arange(len(values)), (kept.sum(1) * share).astype(int)]

@@ -70,8 +70,12 @@ class Canvas:
 
 
 def look_up(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Bilinear float32 values of a (height, width, k) image at (n, 2) points (x, y)."""
-    return _look_up(*(np.ascontiguousarray(x, np.float32) for x in (image, points)))
+    """Bilinear float32 values of a (height, width, k) image at (n, 2) points (x, y), which may be
+    rounded to a 32nd of a pixel. A point outside takes the value of the rim."""
+    side = int(np.sqrt(len(points))) + 1  # OpenCV limits the length of a row.
+    square = np.resize(points.astype(np.float32), (side, side, 2))
+    found = cv2.remap(np.float32(image), square, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return found.reshape(side * side, -1)[: len(points)]
 
 
 def _filled(occupied: np.ndarray) -> np.ndarray:
@@ -88,20 +92,3 @@ def _tally(cell: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
         for k in range(values.shape[1]):
             sums[cell[n], k] += values[n, k]
         sums[cell[n], -1] += 1
-
-
-@kernel
-def _look_up(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """A point outside takes the value of the rim. OpenCV's `remap` would round its place."""
-    height, width, depth = image.shape
-    found = np.empty((len(points), depth), np.float32)
-    for n in range(len(points)):
-        x = min(points[n, 0], width - 1.001) if points[n, 0] > 0 else 0.0
-        y = min(points[n, 1], height - 1.001) if points[n, 1] > 0 else 0.0
-        left, top = int(x), int(y)
-        x, y = x - left, y - top
-        for k in range(depth):
-            upper = (1 - x) * image[top, left, k] + x * image[top, left + 1, k]
-            lower = (1 - x) * image[top + 1, left, k] + x * image[top + 1, left + 1, k]
-            found[n, k] = upper + y * (lower - upper)
-    return found

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from ..numerics.kernels import helper, kernel
-from ..numerics.tracks import Tracks, median_where
+from ..numerics.statistics import MIN_SAMPLES
+from ..numerics.tracks import Tracks
 from .flow import FROM_TURN, TERMS, fit_flow, image_frame, turn_flows
 from .sampling import pack, sample
 
@@ -13,8 +14,7 @@ from .sampling import pack, sample
 REACHES = (0.12, 0.25, 0.45)
 WIDE_INVERSE_FOCAL = 0.6
 MAX_FRAMES_APART = 8
-# With fewer corners in common than this, two frames have no flow.
-MIN_CORNERS = 16
+# Two frames that are nearer than this only show a signal itself.
 MIN_REACH_PIXELS = 1.5
 # Grey levels by which a prediction may differ from the frame where there is strong parallax.
 WARY_SURPRISE = 48.0
@@ -37,8 +37,7 @@ def predict(
     a `bold` prediction blurs it. A `wary` one stays near the frame everywhere.
     """
     centre, radius = image_frame(frames.shape)
-    lengths = np.hypot(*tracks.steps.transpose(2, 0, 1))
-    steps = np.append(np.inf, median_where(lengths, np.isfinite(lengths)))
+    steps = np.append(np.inf, tracks.travel)
     steps[np.isinf(steps)] = np.nan
     reaches = np.resize(REACHES, len(wanted))
     reaches *= radius * min(1, WIDE_INVERSE_FOCAL / inverse_focal)
@@ -50,7 +49,7 @@ def predict(
     here = (tracks.points[wanted.repeat(2), :, :2] - centre) / radius + 0 * moves
     there = here + moves
     count, moved = np.isfinite(here[..., 0]).sum(1), np.nansum(np.abs(there - here), (1, 2))
-    usable = (count >= MIN_CORNERS) & (moved * radius > MIN_REACH_PIXELS * count)
+    usable = (count >= MIN_SAMPLES) & (moved * radius > MIN_REACH_PIXELS * count)
     usable &= np.isfinite(steps + np.append(steps[1:], np.nan))[wanted].repeat(2)
     flows = turn_flows(here, there, centre / radius, inverse_focal)
     for k in np.flatnonzero(usable):

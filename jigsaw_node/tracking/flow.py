@@ -6,7 +6,7 @@ are in image radii about the centre.
 
 import numpy as np
 
-from ..numerics.geometry import from_equidistant, pixel_grid, to_equidistant
+from ..numerics.geometry import from_equidistant, pixel_grid, procrustes, to_equidistant
 from ..numerics.kernels import helper, kernel
 
 TERMS = 5
@@ -55,13 +55,10 @@ def turn_flows(
     one, other = (
         np.nan_to_num(from_equidistant(places * inverse_focal)) for places in (before, after)
     )
-    left, _, right = np.linalg.svd(one.swapaxes(1, 2) @ other)
+    turns = procrustes(other, one)
     nodes = (pixel_grid((9, 9)).reshape(-1, 2) / 4 - 1) * extent
     x, y = nodes.T
-    moves = (
-        to_equidistant(from_equidistant(nodes * inverse_focal) @ left @ right) / inverse_focal
-        - nodes
-    )
+    moves = to_equidistant(from_equidistant(nodes * inverse_focal) @ turns) / inverse_focal - nodes
     flows = np.linalg.pinv(np.polynomial.polynomial.polyvander2d(x, y, [TERMS - 1] * 2)) @ moves
     return np.ascontiguousarray(flows.swapaxes(1, 2)).reshape(-1, *STILL.shape)
 

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from ..numerics.kernels import kernel
+from ..numerics.statistics import SPOT_CHECKS
 from .canvas import Canvas
 from .interpolation import taps
 
 # Fixed gains that differ by more than this between neighbours would hold the tracker still.
 ROUGH_GAIN = 0.04
-# Frames from which the gains are told.
-LEVEL_FRAMES = 192
+
 # Frames drawn at once: enough to vectorise over, few enough to stay in the cache.
 BATCH = 32
 
@@ -59,7 +59,7 @@ def _levels(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Every signal's mean; and a gain and an offset for each of the canvas's, such that the picture
     is even and fills eight bits."""
-    slots, columns = slots[:: max(len(slots) // LEVEL_FRAMES, 1)], canvas.columns
+    slots, columns = slots[:: max(len(slots) // SPOT_CHECKS, 1)], canvas.columns
     sample = ring[np.ix_(slots, columns[:: max(len(columns) // 1000, 1)])]
     low, high = np.percentile(sample[np.isfinite(sample)], [0.05, 99.95]).tolist()
     moments = [_moments(ring, half, low) for half in np.array_split(slots, 2)]

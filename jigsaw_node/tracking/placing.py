@@ -6,11 +6,12 @@ import numpy as np
 from ..numerics.kernels import helper, kernel
 from ..numerics.products import products
 from ..numerics.rows import gather_plain
+from ..numerics.statistics import MIN_SAMPLES
 from ..numerics.threads import over_rows
 from .canvas import Canvas
 
-# The most frames on which signals are placed, and the fewest in each half.
-MAX_FRAMES, MIN_FRAMES = 384, 16
+# The most frames on which signals are placed.
+MAX_FRAMES = 384
 # Beyond the rim a signal meets copies of itself, so each pixel out there costs this much in r.
 OUTSIDE_COST = 0.003
 # Strides of the climb to a signal's place, and the most steps at each.
@@ -35,7 +36,7 @@ def place(
     """(2, N, 2) where on the canvas each half of the frames puts its signals. The frames are
     `ring[slots]`. Those count whose `predicted` images were `made`; None if they are too few."""
     frames = np.flatnonzero(made)
-    if len(frames) < 2 * MIN_FRAMES:
+    if len(frames) < 2 * MIN_SAMPLES:
         return None
     outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_C, 3)
     worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)

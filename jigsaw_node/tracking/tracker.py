@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..numerics.statistics import MIN_SAMPLES
 from .flow import FROM_REST, STILL, carried, fit_flow, image_frame
 from .lucas_kanade import follow
 from .patches import SIDE, Patches, align
@@ -21,8 +22,6 @@ PATIENCE = 3
 SCOUT_EVERY = 4
 # More corners are sought once this share has been lost.
 REPLENISH = 0.15
-# New corners set out with the flow only if this many have followed it for several frames.
-MIN_LASTING = 8
 
 # For (n, 2) points, how much farther each will move in this frame than it did in the last.
 Swerve = Callable[[np.ndarray], np.ndarray]
@@ -139,7 +138,7 @@ class Tracker:
         self._patches.cut(self._pyramid[0], rows, points, self._pitch)
         # Chance matches would keep a wrong flow going for ever. They do not last.
         lasting = np.count_nonzero(np.isfinite(self._places[:, 0]) & (self._ages > 1))
-        flow = self._flow if lasting >= MIN_LASTING else STILL
+        flow = self._flow if lasting >= MIN_SAMPLES else STILL
         self._places[rows], self._failures[rows], self._ages[rows] = points, -1, 0
         self._velocities[rows] = carried(flow, points, *self._pyramid[0].shape) - points
         self._ids = self._ids.copy()
