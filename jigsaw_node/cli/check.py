@@ -52,6 +52,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..model.comparison import TOLERANCE_DEG, check_cameras, compare
+    from ..model.report import without_none
 
     reference, checked = _reference(args), None
     args.inputs = args.inputs or [str(args.reference)]
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     found = compare(reference, pixel_map, tolerance_deg)  # These very frames verify the map.
     if args.json:
         fields = asdict(found) | {"error_deg": pixel_map.error_deg, "tolerance_deg": tolerance_deg}
-        print(json.dumps({key: value for key, value in fields.items() if value is not None}))
+        print(json.dumps(without_none(fields)))
     else:
         print("\n".join(map(printable, _describe(found, pixel_map.error_deg))))
     return EXIT_STATUS[found.verdict]

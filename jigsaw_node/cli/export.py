@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..formats import FORMATS
-from ..model.atomic import replacing
+from ..model.files import replacing
 from .options import check_writable, positive, whole
 
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..model.files import read_limited
 from ..sources.address import kind_of
 
-MAX_BYTES = 1 << 20
+MAX_SETTINGS_BYTES = 1 << 20
 
 
 def read_settings(path: Path, options: Iterable[argparse.Action]) -> dict[str, Any]:
     """Each setting, checked and converted as its option would be. Paths start at the file."""
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
+    data = read_limited(path, MAX_SETTINGS_BYTES)
+    if len(data) > MAX_SETTINGS_BYTES:
         raise InputError(f"{path} is too large to be a settings file")
     try:
         written = tomllib.loads(data.decode("utf-8-sig"))
@@ -51,16 +51,16 @@ def _convert(option: argparse.Action, value: object, folder: Path) -> Any:
         return value
     if option.dest == "sources":
         texts = map(_text, value if isinstance(value, list) else [value])
-        return [
-            str(folder.absolute() / Path(text).expanduser())
-            if kind_of(text) == "recording"
-            else text
-            for text in texts
-        ]
+        return [_source(text, folder) for text in texts]
     if isinstance(option, argparse._AppendAction):
         values = value if isinstance(value, list) else [value]
         return [_convert_one(option, each, folder) for each in values]
     return _convert_one(option, value, folder)
+
+
+def _source(text: str, folder: Path) -> str:
+    is_path = kind_of(text) == "recording"
+    return str(folder.absolute() / Path(text).expanduser()) if is_path else text
 
 
 def _convert_one(option: argparse.Action, value: object, folder: Path) -> Any:

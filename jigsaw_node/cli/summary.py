@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..model.report import Report
-from ..node.status import without_none
+from ..model.lens import INTRINSICS
+from ..model.report import Report, without_none
 from ..pixel_map import PixelMap
 from ..view.terminal import as_line
 
 Summary = dict[str, Any]
-
-_INTRINSICS = ("fx", "fy", "cx", "cy")
 
 
 def summarise(pixel_map: PixelMap, report: Report) -> Summary:
@@ -44,7 +42,7 @@ def as_lines(summary: Summary) -> Iterator[str]:
         elif others and "state" in camera:
             yield f"{camera['name']}: {camera['state']}"
     for camera in others:
-        if facts := list(_mounting(camera, first, summary.get("metric", False))):
+        if facts := list(_extrinsics(camera, first, summary.get("metric", False))):
             yield f"{camera['name']} from {first['name']}: {', '.join(facts)}"
     if "imu_rotation" in summary:
         yield f"IMU: {_imu(summary)}"
@@ -59,12 +57,9 @@ def _camera(pixel_map: PixelMap, report: Report, index: int) -> Summary:
         camera |= asdict(report.cameras[index])
     if pixel_map.lens_models and pixel_map.lens_models[index]:
         camera["model"] = pixel_map.lens_models[index]
-        camera |= zip(_INTRINSICS, own(pixel_map.lens_intrinsics) or (), strict=False)
-        camera |= zip(
-            (f"{name}_sigma" for name in _INTRINSICS),
-            own(pixel_map.lens_sigmas) or (),
-            strict=False,
-        )
+        sigma_names = [f"{name}_sigma" for name in INTRINSICS]
+        camera |= zip(INTRINSICS, own(pixel_map.lens_intrinsics) or (), strict=False)
+        camera |= zip(sigma_names, own(pixel_map.lens_sigmas) or (), strict=False)
         camera["distortion"] = own(pixel_map.lens_distortions)
     camera["readout_s"] = own(pixel_map.readouts_s)
     camera["position"] = own(pixel_map.camera_positions)
@@ -81,18 +76,16 @@ def _known(values: Any) -> Any:
 
 
 def _lens(camera: Summary) -> str:
-    facts = [
-        f"{name} {camera[name]:.2f}"
-        + (f" +/- {camera[f'{name}_sigma']:.2f}" if f"{name}_sigma" in camera else "")
-        for name in _INTRINSICS
-        if name in camera
-    ]
+    facts = []
+    for name in filter(camera.__contains__, INTRINSICS):
+        sigma = camera.get(f"{name}_sigma")
+        facts.append(f"{name} {camera[name]:.2f}" + ("" if sigma is None else f" +/- {sigma:.2f}"))
     if "readout_s" in camera:
         facts.append(f"readout {1000 * camera['readout_s']:.1f} ms")
     return ", ".join([camera["model"], *facts])
 
 
-def _mounting(camera: Summary, first: Summary, is_metric: bool) -> Iterator[str]:
+def _extrinsics(camera: Summary, first: Summary, is_metric: bool) -> Iterator[str]:
     if "position" in camera and "position" in first:
         offset = np.subtract(camera["position"], first["position"])
         axes = (
@@ -100,7 +93,7 @@ def _mounting(camera: Summary, first: Summary, is_metric: bool) -> Iterator[str]
             for axis, value in zip("xyz", offset, strict=True)
         )
         length = "" if "open_axes" in camera else f" {math.hypot(*offset):.4f}"
-        unit = " m" * bool(length) if is_metric else " with no scale"
+        unit = " with no scale" if not is_metric else " m" if length else ""
         yield f"baseline{length}{unit} ({', '.join(axes)})"
     if "delay_s" in camera:
         yield f"delay {1000 * camera['delay_s']:z.1f} ms"

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from ..view import DEFAULT_PORT
+from ..wire.endpoints import LOOPBACK
 from .options import add_connect, whole
 
 
@@ -20,7 +21,7 @@ def add_parser(commands: Any) -> None:
     add_connect(parser)
     parser.add_argument(
         "--host",
-        default="127.0.0.1",
+        default=LOOPBACK,
         help="where to listen; whoever reaches it sees what the camera sees (default: %(default)s)",
     )
     parser.add_argument(

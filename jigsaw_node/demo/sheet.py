@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..model.atomic import replacing
+from ..model.files import replacing
 
 Captioned = tuple[np.ndarray, str]
 

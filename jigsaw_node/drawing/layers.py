@@ -12,22 +12,22 @@ from ..numerics.trees import quick_tree
 from .viewport import spacings, viewport_around
 
 STRAY_PIXELS = 2.5  # A signal this far from where the lens puts it is wired elsewhere.
-SHEET_STEP = 0.8  # In signal spacings: fine enough that almost every signal gets a cell.
+RASTER_STEP = 0.8  # In signal spacings: fine enough that almost every signal gets a cell.
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One camera's part of a picture, sampled from its frame or from a sheet made of its signals.
+    """One camera's part of a picture, sampled from its frame or from a raster of its signals.
 
     Attributes:
-        table: (H, W, 2) float32 (x, y) in the full frame, or in the sheet if there is one.
+        table: (H, W, 2) float32 (x, y) in the full frame, or in the raster if there is one.
         depth: (H, W) how far inside the camera's view each pixel is; not above 0 outside it.
-        sheet: (h, w) the signal in each cell of an image in which neighbours are adjacent.
+        raster: (h, w) the signal in each cell of an image in which neighbours are adjacent.
     """
 
     table: np.ndarray
     depth: np.ndarray
-    sheet: np.ndarray | None = None
+    raster: np.ndarray | None = None
 
 
 def through_lens(camera: Camera, lens: Lens, signal_rays: np.ndarray, wanted: np.ndarray) -> Layer:
@@ -56,7 +56,7 @@ def through_lens(camera: Camera, lens: Lens, signal_rays: np.ndarray, wanted: np
     return Layer(table, depth)
 
 
-def through_sheet(places: np.ndarray, wanted: np.ndarray) -> Layer:
+def through_raster(places: np.ndarray, wanted: np.ndarray) -> Layer:
     """Lay signals out as an image, whatever their order, and interpolate between their places.
 
     `places` is (signals, 2) with NaN for dead ones, and `wanted` is (H, W, 2) on the same plane.
@@ -64,7 +64,7 @@ def through_sheet(places: np.ndarray, wanted: np.ndarray) -> Layer:
     placed = np.flatnonzero(np.isfinite(places[:, 0]))
     tree = quick_tree(places[placed])
     usual, wide = np.quantile(spacings(tree), [0.4, 0.98])
-    grid = viewport_around(tree.data, "flat", SHEET_STEP * usual)
+    grid = viewport_around(tree.data, "flat", RASTER_STEP * usual)
     reach = 1.2 * wide * grid.scale[0] + 1
     cells = grid.points()
     distance, nearest = tree.query(cells, eps=0.05, distance_upper_bound=reach / grid.scale[0])

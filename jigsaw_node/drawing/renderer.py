@@ -1,7 +1,6 @@
 """Prepare a view of a map once, then draw frame after frame through it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import cv2
@@ -16,10 +15,10 @@ from ..numerics.alignment import facing
 from ..numerics.geometry import principal_plane, to_equidistant
 from ..numerics.trees import quick_tree
 from . import VIEWS, View
-from .layers import Layer, through_lens, through_sheet
+from .layers import Layer, through_lens, through_raster
 from .rectification import rectify_map
 from .viewport import (
-    PINHOLE_LIMIT,
+    PINHOLE_EXTENT,
     SMALL_SIDE,
     Viewport,
     on_plane,
@@ -46,11 +45,12 @@ class Renderer:
         if pixel_map.positions.shape[1] < 2:
             raise InputError("a picture needs a map of at least 2 dimensions, and this has 1")
         self._cameras = pixel_map.cameras
-        lenses: dict[int, Lens] = {}
-        for index in range(len(self._cameras)):
-            if pixel_map.rays is not None and pixel_map.is_related(index):
-                with suppress(InputError):
-                    lenses[index] = pixel_map.lens(index)
+        placed = filter(pixel_map.is_related, range(len(self._cameras)))
+        lenses = {
+            index: lens
+            for index in placed
+            if pixel_map.rays is not None and (lens := pixel_map.lens_or_none(index))
+        }
         places = principal_plane(pixel_map.positions) if pixel_map.rays is None else pixel_map.rays
         places = places.astype(float)
         if view == "rectified":
@@ -123,18 +123,18 @@ class _Part:
         self.box = np.s_[top : top + height, left : left + width]
         table = np.where(owned[..., None], layer.table, np.float32(NOWHERE))[self.box]
         self._x, self._y = cv2.split(table)
-        self._camera, self._sheet = camera, layer.sheet
+        self._camera, self._raster = camera, layer.raster
 
     def draw(self, frame: np.ndarray) -> np.ndarray:
         """(h, w, channels) from a frame with channels."""
         camera = self._camera
-        if self._sheet is not None:
+        if self._raster is not None:
             signals = camera.to_signals(frame)
             if signals.dtype != np.uint8 or signals.shape[1] != 3:
-                return self._warp(signals.take(self._sheet, axis=0, mode="clip"))
+                return self._warp(signals.take(self._raster, axis=0, mode="clip"))
             # Pixels of four bytes are gathered and warped twice as fast as pixels of three.
             padded = cv2.cvtColor(signals[None], cv2.COLOR_BGR2BGRA)[0]
-            drawn = self._warp(padded.take(self._sheet, axis=0, mode="clip"))
+            drawn = self._warp(padded.take(self._raster, axis=0, mode="clip"))
             return cv2.cvtColor(drawn, cv2.COLOR_BGRA2BGR)
         if frame.shape[-2::-1] != camera.source_size:
             assert camera.working_size
@@ -147,10 +147,10 @@ class _Part:
 
     def in_frame(self, pixels: np.ndarray) -> np.ndarray:
         """The tables in the frame's own coordinates, given each signal's (x, y) there."""
-        if self._sheet is None:
+        if self._raster is None:
             return np.stack([self._x, self._y])
         assert self._camera.source_size and self._camera.working_size
-        cells = pixels.astype(np.float32)[self._sheet]
+        cells = pixels.astype(np.float32)[self._raster]
         blended, nearest = (
             cv2.remap(cells, self._x, self._y, way, borderValue=(NOWHERE, NOWHERE))
             for way in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)
@@ -170,7 +170,7 @@ def _layer(camera: Camera, lens: Lens | None, places: np.ndarray, wanted: np.nda
     if places.shape[1] == 3:
         rotation = facing(places).T
         places, wanted = to_equidistant(places @ rotation), to_equidistant(wanted @ rotation)
-    return through_sheet(places, wanted)
+    return through_raster(places, wanted)
 
 
 def _in_half(layer: Layer, half: int) -> Layer:
@@ -194,7 +194,7 @@ def _natural_viewport(
     rotation = np.eye(3)
     if places.shape[1] == 3:
         rotation = facing(places).T
-        narrow = np.mean(abs(on_plane(places @ rotation, "pinhole")) < PINHOLE_LIMIT) > 0.999
+        narrow = np.mean(abs(on_plane(places @ rotation, "pinhole")) < PINHOLE_EXTENT) > 0.999
         view = view or ("pinhole" if narrow else "equirectangular")
         if view == "equirectangular" and np.linalg.norm(places.mean(0)) < ALL_AROUND:
             rotation = _level(places, sum(lens.rotation[:, 1] for lens in lenses.values()))

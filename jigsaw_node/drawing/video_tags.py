@@ -6,9 +6,8 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 
-_UNSPECIFIED = 2
 # The matrices that FFmpeg converts with, by their numbers in H.273, which its tags use.
 _MATRICES = {1: "ITU709", 4: "FCC", 5: "ITU601", 6: "ITU601", 7: "SMPTE240M", 9: "BT2020"}
 
@@ -18,10 +17,10 @@ class VideoTags:
     """`pixel_aspect` is a pixel's width over its height. The rest are FFmpeg's numbers."""
 
     pixel_aspect: Fraction | None = None
-    colorspace: int = _UNSPECIFIED
+    colorspace: int | None = None
     color_range: int = ColorRange.UNSPECIFIED
-    color_primaries: int = _UNSPECIFIED
-    color_trc: int = _UNSPECIFIED
+    color_primaries: int = ColorPrimaries.UNSPECIFIED
+    color_trc: int = ColorTrc.UNSPECIFIED
 
     @classmethod
     def read(cls, path: Path) -> "VideoTags":
@@ -35,7 +34,7 @@ class VideoTags:
                     aspect = 1 / aspect
                 gamut = stream.cctx.color_primaries, stream.cctx.color_trc
                 if frame.colorspace not in _MATRICES:
-                    return cls(aspect, _UNSPECIFIED, 0, *gamut)
+                    return cls(aspect, None, ColorRange.UNSPECIFIED, *gamut)
                 return cls(aspect, frame.colorspace, frame.color_range, *gamut)
         except (av.FFmpegError, IndexError, StopIteration):
             return cls()
@@ -43,15 +42,17 @@ class VideoTags:
     def mark(self, stream: av.VideoStream) -> None:
         """Put them on a stream that is to be written."""
         codec = stream.codec_context
-        codec.colorspace, codec.color_range = self.colorspace, self.color_range
+        if self.colorspace is not None:
+            codec.colorspace, codec.color_range = self.colorspace, self.color_range
         codec.color_primaries, codec.color_trc = self.color_primaries, self.color_trc
         if self.pixel_aspect:
             codec.sample_aspect_ratio = self.pixel_aspect
 
     def frame(self, picture: np.ndarray) -> av.VideoFrame:
         """A BGR picture as the YUV that they describe."""
+        matrix = "ITU601" if self.colorspace is None else _MATRICES[self.colorspace]
         return av.VideoFrame.from_ndarray(picture, "bgr24").reformat(
             format="yuv420p",
-            dst_colorspace=Colorspace[_MATRICES.get(self.colorspace, "ITU601")],
+            dst_colorspace=Colorspace[matrix],
             dst_color_range=ColorRange(self.color_range),
         )

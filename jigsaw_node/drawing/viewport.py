@@ -13,7 +13,7 @@ from . import View
 
 MAX_SIDE = 16_384  # Half of what cv2.remap can address.
 MAX_PIXELS = 40_000_000  # More than 8K video; preparing takes about 150 bytes for each.
-PINHOLE_LIMIT = np.tan(np.radians(62))  # Farther out, a pinhole picture is mostly its own edges.
+PINHOLE_EXTENT = np.tan(np.radians(62))  # Farther out, a pinhole picture is mostly its own edges.
 SMALL_SIDE = 256  # A few hundred signals still make a picture large enough to look at.
 
 
@@ -101,12 +101,12 @@ def viewport_around(points: np.ndarray, view: View, step: float) -> Viewport:
 
 
 def on_plane(rays: np.ndarray, view: View) -> np.ndarray:
-    """(N, 2) places of rays on a view's plane. A pinhole's plane ends at `PINHOLE_LIMIT`."""
+    """(N, 2) places of rays on a view's plane. A pinhole's plane ends at `PINHOLE_EXTENT`."""
     x, y, z = rays.T
     if view == "flat":
         return to_equidistant(rays)
     if view == "pinhole":
-        return (rays[:, :2] / np.maximum(z, 1e-6)[:, None]).clip(-PINHOLE_LIMIT, PINHOLE_LIMIT)
+        return (rays[:, :2] / np.maximum(z, 1e-6)[:, None]).clip(-PINHOLE_EXTENT, PINHOLE_EXTENT)
     return np.stack([np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))], 1)
 
 

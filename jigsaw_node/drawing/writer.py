@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..model.atomic import replacing
+from ..model.files import replacing
 
 if TYPE_CHECKING:
     from .video_tags import VideoTags

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..errors import InputError
+from ..model.files import errors_in
 from ..model.lens import LensModel
 from .documents import comments
-from .entries import Entry, make_lens, numbers
+from .entries import CameraEntry, make_lens, numbers
 from .selection import Selection
 from .wide_models import field_of_view
 
@@ -28,24 +29,22 @@ _MODELS: dict[str, tuple[LensModel, int, int]] = {
 CAMERA_LINE = re.compile(r"^[ \t]*\d+[ \t]+[A-Z][A-Z_]+[ \t]+\d+[ \t]+\d+[ \t]", re.MULTILINE)
 
 
-def read_text(text: str) -> list[Entry]:
+def read_text(text: str) -> list[CameraEntry]:
     """The cameras, in the order of their ids."""
     entries = {}
     for number, line in enumerate(text.splitlines(), 1):
         if not (words := line.partition("#")[0].split()):
             continue
-        try:
+        with errors_in(f"line {number}"):
             if not CAMERA_LINE.match(" ".join(words)):
                 raise InputError("it is not CAMERA_ID MODEL WIDTH HEIGHT PARAMS")
             if int(words[0]) in entries:
                 raise InputError(f"camera {words[0]} is there twice")
             entries[int(words[0])] = _camera(words[1], words[2:])
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
     return [entries[key] for key in sorted(entries)]
 
 
-def read_binary(content: bytes) -> list[Entry]:
+def read_binary(content: bytes) -> list[CameraEntry]:
     """The same, from what COLMAP writes by default."""
     entries, offset, models = {}, 8, dict(enumerate(_MODELS))
     try:
@@ -66,13 +65,14 @@ def _describe(name: str) -> tuple[LensModel, int, int]:
     return _MODELS[name]
 
 
-def _camera(name: str, values: Sequence[str | float]) -> Entry:
+def _camera(name: str, values: Sequence[str | float]) -> CameraEntry:
     model, focals, count = _describe(name)
     params = numbers({name: values[2:]}, name, focals + 2 + count)
     intrinsics = params[[0, focals - 1, focals, focals + 1]] - [0, 0, 0.5, 0.5]
     terms = params[focals + 2 :].tolist()
     lift = partial(field_of_view, terms.pop()) if name == "FOV" else None
-    return Entry(make_lens(model, [float(side) for side in values[:2]], intrinsics, terms), lift)
+    size = [float(side) for side in values[:2]]
+    return CameraEntry(make_lens(model, size, intrinsics, terms), lift)
 
 
 def write(selection: Selection) -> bytes:

@@ -21,7 +21,7 @@ Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class CameraEntry:
     """One camera of a file.
 
     Attributes:
@@ -104,7 +104,7 @@ def make_lens(
     return Lens(model, whole, intrinsics[:2], intrinsics[2:], terms, np.eye(3))
 
 
-def to_map(entries: Sequence[Entry], name: str, size: SizeChoice = None) -> PixelMap:
+def to_map(entries: Sequence[CameraEntry], name: str, size: SizeChoice = None) -> PixelMap:
     """A calibrated map in the first camera's axes. Cameras without extrinsics are unrelated."""
     cameras = tuple(
         Camera.for_frame(
@@ -143,7 +143,7 @@ def to_map(entries: Sequence[Entry], name: str, size: SizeChoice = None) -> Pixe
     return store_lenses(pixel_map, lenses, [None] * len(lenses))
 
 
-def _rays(entry: Entry, pixels: np.ndarray) -> np.ndarray:
+def _rays(entry: CameraEntry, pixels: np.ndarray) -> np.ndarray:
     """(n, 3) in the camera's axes. NaN for pixels that its polynomial never reaches."""
     with np.errstate(all="ignore"):
         rays = entry.lens.unproject(pixels)
@@ -155,7 +155,7 @@ def _rays(entry: Entry, pixels: np.ndarray) -> np.ndarray:
     return rays
 
 
-def _stored_lens(entry: Entry, camera: Camera, rays: np.ndarray) -> Lens | None:
+def _stored_lens(entry: CameraEntry, camera: Camera, rays: np.ndarray) -> Lens | None:
     """The file's own lens, or the nearest that a map can hold."""
     if entry.lift is None and len(entry.lens.distortion) <= 5:
         return entry.lens
@@ -164,7 +164,7 @@ def _stored_lens(entry: Entry, camera: Camera, rays: np.ndarray) -> Lens | None:
     return None
 
 
-def _positions(entries: Sequence[Entry], map_from_rig: np.ndarray) -> dict[str, Any]:
+def _positions(entries: Sequence[CameraEntry], map_from_rig: np.ndarray) -> dict[str, Any]:
     given = np.array([entry.position for entry in entries if entry.position is not None])
     if len(given) < max(len(entries), 2):
         return {}
@@ -177,7 +177,7 @@ def _positions(entries: Sequence[Entry], map_from_rig: np.ndarray) -> dict[str, 
     return fields | {"metric": all(entry.metric for entry in entries)}
 
 
-def _imu(entries: Sequence[Entry]) -> dict[str, Any]:
+def _imu(entries: Sequence[CameraEntry]) -> dict[str, Any]:
     first, shifts = entries[0], np.array([entry.timeshift_s for entry in entries], float)
     fields: dict[str, Any] = {"imu_rotation": first.camera_from_imu}
     if np.isfinite(shifts).all():

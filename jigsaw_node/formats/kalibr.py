@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..model.files import errors_in
 from ..model.lens import Lens
 from . import wide_models
 from .documents import to_yaml
-from .entries import Entry, Fields, first_key, make_lens, numbers, rotation_at, transform_open
+from .entries import CameraEntry, Fields, first_key, make_lens, numbers, rotation_at, transform_open
 from .selection import Selection
 
 # Each projection, with how many of its own parameters stand before fx, fy, cx and cy.
@@ -30,24 +31,19 @@ _DISTORTION_COUNTS = {
     "fov": (1,),
     "none": (),
 }
-NO_IMU_TRANSLATION = (
-    "The IMU's translation was not estimated: T_cam_imu puts it at the first camera's centre."
-)
 
 
-def read_chain(fields: Fields) -> list[Entry]:
+def read_chain(fields: Fields) -> list[CameraEntry]:
     """`cam0`, `cam1` and so on."""
-    entries: list[Entry] = []
+    entries: list[CameraEntry] = []
     is_chained = isinstance(second := fields.get("cam1"), Mapping) and "T_cn_cnm1" in second
     for name in takewhile(fields.__contains__, (f"cam{index}" for index in count())):
-        try:
+        with errors_in(name):
             entries.append(_link(fields[name], entries, is_chained))
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
     return entries
 
 
-def read_sensor(fields: Fields) -> Entry:
+def read_sensor(fields: Fields) -> CameraEntry:
     """EuRoC's file of one camera. `T_BS` places it on the robot's body."""
     entry = _camera(fields)
     if "T_BS" not in fields:
@@ -56,7 +52,7 @@ def read_sensor(fields: Fields) -> Entry:
     return replace(entry, rotation=rotation, position=position)
 
 
-def _link(fields: Any, earlier: list[Entry], is_chained: bool) -> Entry:
+def _link(fields: Any, earlier: list[CameraEntry], is_chained: bool) -> CameraEntry:
     """The rig's axes are the first camera's, or the IMU's if only that relates the cameras."""
     if not isinstance(fields, Mapping):
         raise InputError("it has no keys, such as `intrinsics`")
@@ -80,7 +76,7 @@ def _link(fields: Any, earlier: list[Entry], is_chained: bool) -> Entry:
     return replace(_camera(fields), **found)
 
 
-def _camera(fields: Fields) -> Entry:
+def _camera(fields: Fields) -> CameraEntry:
     projection = str(fields.get("camera_model", "pinhole")).lower()
     if projection not in _PROJECTIONS:
         raise InputError(f"the camera model {projection!r} is not supported")
@@ -100,7 +96,7 @@ def _camera(fields: Fields) -> Entry:
         lift = partial(wide_models.field_of_view, terms.pop())
     size = numbers(fields, "resolution", 2).tolist()
     lens = make_lens("fisheye" if is_fisheye else "pinhole", size, intrinsics[extra:], terms)
-    return Entry(lens, lift)
+    return CameraEntry(lens, lift)
 
 
 def _transform(fields: Fields, key: str) -> tuple[np.ndarray, np.ndarray]:
@@ -128,11 +124,8 @@ def write(selection: Selection, allow_wide: bool) -> tuple[bytes, list[str]]:
                 f" {fit.residual_deg:.2g} degrees from that fisheye."
             )
         link["resolution"], link["rostopic"] = list(lens.size), f"/cam{place}/image_raw"
-        link["cam_overlaps"] = [
-            at
-            for at, other in enumerate(indices)
-            if at != place and selection.overlap(index, other)
-        ]
+        others = ((at, other) for at, other in enumerate(indices) if at != place)
+        link["cam_overlaps"] = [at for at, other in others if selection.overlap(index, other)]
         if place:
             link["T_cn_cnm1"] = selection.camera_from_camera(index, indices[place - 1]).tolist()
         if selection.lacks_scale:
@@ -145,7 +138,11 @@ def write(selection: Selection, allow_wide: bool) -> tuple[bytes, list[str]]:
                 delays_s = pixel_map.camera_delays_s
                 delay_s = 0 if delays_s is None else delays_s[index]
                 link["timeshift_cam_imu"] = float(pixel_map.imu_delay_s - delay_s)
-    notes += [NO_IMU_TRANSLATION] * ("T_cam_imu" in chain["cam0"])
+    if "T_cam_imu" in chain["cam0"]:
+        notes.append(
+            "The IMU's translation was not estimated:"
+            " T_cam_imu puts it at the first camera's centre."
+        )
     return to_yaml(selection.notes() + notes, chain), notes
 
 

@@ -11,22 +11,13 @@ import numpy as np
 from ..drawing.viewport import undistorted_viewport
 from ..errors import InputError
 from ..model.lens import LensModel
-from .entries import Entry, Fields, intrinsics_at, make_lens, numbers, rotation_at
+from .entries import CameraEntry, Fields, intrinsics_at, make_lens, numbers, rotation_at
 from .selection import Selection, numbered
 
 log = logging.getLogger(__name__)
 
 # In lower case and without underscores. A rig's keys end in a number or a side.
 _MATRIX = re.compile(r"(?:cameramatrix|intrinsicmatrix|mtx|k|m)(\d*|l|r|left|right)")
-_DISTORTIONS = (
-    "distortioncoefficients",
-    "distortioncoeffs",
-    "distcoeffs",
-    "distortion",
-    "dist",
-    "d",
-)
-_SIZES = ("imagesize", "cameraresolution", "resolution", "size")
 
 
 def camera_endings(fields: Fields) -> dict[str, str]:
@@ -36,7 +27,7 @@ def camera_endings(fields: Fields) -> dict[str, str]:
     return dict(sorted(found.items(), key=lambda item: (item[0].isalpha(), item[0].zfill(9))))
 
 
-def read(fields: Fields) -> list[Entry]:
+def read(fields: Fields) -> list[CameraEntry]:
     """One camera, a stereo pair with `R` and `T`, or a rig as `write` gives it."""
     spelled = {_simple(key): key for key in fields}
     entries = [_camera(fields, spelled, *item) for item in camera_endings(fields).items()]
@@ -53,7 +44,7 @@ def read(fields: Fields) -> list[Entry]:
     return entries
 
 
-def _camera(fields: Fields, spelled: dict[str, str], ending: str, matrix_key: str) -> Entry:
+def _camera(fields: Fields, spelled: dict[str, str], ending: str, matrix_key: str) -> CameraEntry:
     def find(*names: str, endings: tuple[str, ...] = (ending, "")) -> str | None:
         wanted = (name + end for end in endings for name in names)
         return next((spelled[name] for name in wanted if name in spelled), None)
@@ -61,11 +52,19 @@ def _camera(fields: Fields, spelled: dict[str, str], ending: str, matrix_key: st
     width, height = find("imagewidth", "width"), find("imageheight", "height")
     if width and height:
         size = np.r_[numbers(fields, width, 1), numbers(fields, height, 1)]
-    elif key := find(*_SIZES):
+    elif key := find("imagesize", "cameraresolution", "resolution", "size"):
         size = numbers(fields, key, 2)
     else:
         raise InputError("it does not give the image's size: add `image_width` and `image_height`")
-    if not (key := find(*_DISTORTIONS, endings=(ending,))):
+    spellings = (
+        "distortioncoefficients",
+        "distortioncoeffs",
+        "distcoeffs",
+        "distortion",
+        "dist",
+        "d",
+    )
+    if not (key := find(*spellings, endings=(ending,))):
         raise InputError(f"`{matrix_key}` has no `distortion_coefficients` beside it")
     distortion = numbers(fields, key, 4, 5, 8, 12, 14)
 
@@ -83,7 +82,7 @@ def _camera(fields: Fields, spelled: dict[str, str], ending: str, matrix_key: st
         )
     lens = make_lens(model, size.tolist(), intrinsics_at(fields, matrix_key), distortion.tolist())
     rotation, position = (find(k, endings=(ending,)) for k in ("rotationinrig", "positioninrig"))
-    return Entry(
+    return CameraEntry(
         lens,
         rotation=rotation_at(fields, rotation) if rotation else None,
         position=numbers(fields, position, 3, allow_nan=True) if position else None,

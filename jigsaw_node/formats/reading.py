@@ -4,18 +4,20 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
 from ..model.camera import SizeChoice
+from ..model.files import errors_in, read_limited
 from ..pixel_map import PixelMap
 from . import colmap, kalibr, opencv, ros
 from .documents import parse
-from .entries import Entry, Fields, to_map
+from .entries import CameraEntry, Fields, to_map
 
-MAX_BYTES = 16 << 20  # OpenCV's sample also saves every corner that it found.
+MAX_TEXT_BYTES = 16 << 20  # OpenCV's sample also saves every corner that it found.
 _SUFFIXES = (".yaml", ".yml", ".xml", ".json", ".bin")
 # What a folder may hold: EuRoC's mav0, COLMAP's model, or a file for each camera.
 _IN_FOLDER = ("cam*/sensor.yaml", "mav0/cam*/sensor.yaml", "cameras.txt", "cameras.bin", "*.y*ml")
@@ -31,36 +33,34 @@ def read_calibration(path: str | os.PathLike[str], size: SizeChoice = None) -> P
     """
     path = Path(path)
     if not path.is_dir():
-        content = _content(path)
+        content = read_limited(path, MAX_TEXT_BYTES)
         if content.startswith(b"PK") or path.suffix.lower() == ".npz":
             return PixelMap.load(path)
         entries = _entries(path, content)
     else:
         files = next(filter(None, (list(path.glob(pattern)) for pattern in _IN_FOLDER)), [])
-        files.sort(key=lambda file: (len(str(file)), file) if _numbered(files) else (0, file))
-        entries = _as_rig([e for file in files for e in _entries(file, _content(file))])
-    try:
+        by_number = _numbered(files)
+        files.sort(key=lambda file: (len(str(file)) if by_number else 0, file))
+        each = (_entries(file, read_limited(file, MAX_TEXT_BYTES)) for file in files)
+        entries = _as_rig(list(chain.from_iterable(each)))
+    with errors_in(path):
         if not entries:
             raise InputError("it holds no camera's calibration")
         return to_map(entries, path.stem.encode(errors="replace").decode(), size)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def from_camera_info(infos: Fields | Sequence[Fields], size: SizeChoice = None) -> PixelMap:
     """The map of a `sensor_msgs/CameraInfo` given as a mapping, or of one for each camera."""
     infos = [infos] if isinstance(infos, Mapping) else infos
-    try:
+    with errors_in("camera_info"):
         return to_map(_as_rig([ros.read(info) for info in infos]), "camera", size)
-    except InputError as error:
-        raise InputError(f"camera_info: {error}") from None
 
 
 def is_foreign_calibration(path: str | os.PathLike[str]) -> bool:
     """Whether to take a path for another tool's calibration, and not for a map or a layout."""
     path = Path(path)
     if path.suffix.lower() == ".txt" and path.is_file():
-        return bool(colmap.CAMERA_LINE.search(_text(_content(path))))
+        return bool(colmap.CAMERA_LINE.search(_text(read_limited(path, MAX_TEXT_BYTES))))
     return path.is_dir() or path.suffix.lower() in _SUFFIXES
 
 
@@ -69,23 +69,15 @@ def _numbered(files: list[Path]) -> bool:
     return len({"".join(c for c in str(file) if not c.isdigit()) for file in files}) == 1
 
 
-def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-
-
 def _text(content: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="replace").read()
 
 
-def _entries(path: Path, content: bytes) -> list[Entry]:
-    try:
+def _entries(path: Path, content: bytes) -> list[CameraEntry]:
+    with errors_in(path):
         if path.suffix.lower() == ".bin":
             return colmap.read_binary(content)
-        if len(content) > MAX_BYTES or b"\0" in content:
+        if len(content) > MAX_TEXT_BYTES or b"\0" in content:
             raise InputError(f"{_UNKNOWN}, which are text in UTF-8")
         if colmap.CAMERA_LINE.search(text := _text(content)):
             return colmap.read_text(text)
@@ -101,11 +93,9 @@ def _entries(path: Path, content: bytes) -> list[Entry]:
         if cameras:
             return opencv.read(fields)
         raise InputError(_UNKNOWN)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
-def _as_rig(entries: list[Entry]) -> list[Entry]:
+def _as_rig(entries: list[CameraEntry]) -> list[CameraEntry]:
     """Cameras that were calibrated apart all claim the same pose, which relates none of them."""
     poses = [
         np.append(entry.rotation, np.zeros(3) if entry.position is None else entry.position)

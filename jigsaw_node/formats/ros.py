@@ -1,6 +1,5 @@
 """ROS's camera_info: the YAML file, and the message."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePath
@@ -12,7 +11,7 @@ from ..drawing.viewport import undistorted_viewport
 from ..errors import InputError
 from ..model.lens import Lens, LensModel
 from .documents import to_yaml
-from .entries import Entry, Fields, first_key, intrinsics_at, make_lens, numbers, rotation_at
+from .entries import CameraEntry, Fields, first_key, intrinsics_at, make_lens, numbers, rotation_at
 from .selection import Selection
 
 _MODELS: dict[str, LensModel] = {
@@ -24,7 +23,7 @@ _MODELS: dict[str, LensModel] = {
 }
 
 
-def read(fields: Fields) -> Entry:
+def read(fields: Fields) -> CameraEntry:
     """One camera, by the names of the file, of ROS 1's message or of ROS 2's."""
     named = str(fields.get("distortion_model") or "").strip().lower()
     if named not in _MODELS:
@@ -36,7 +35,9 @@ def read(fields: Fields) -> Entry:
     intrinsics = intrinsics_at(fields, first_key(fields, "camera_matrix", "K", "k"))
     distortion = numbers(fields, first_key(fields, "distortion_coefficients", "D", "d"))
     lens = make_lens(_MODELS[named], size, intrinsics, distortion.tolist())
-    entry = Entry(_as_published(lens, fields), name=str(fields.get("camera_name") or "") or None)
+    entry = CameraEntry(
+        _as_published(lens, fields), name=str(fields.get("camera_name") or "") or None
+    )
     return replace(entry, **_extrinsics(fields), metric=fields.get("metric") is not False)
 
 
@@ -46,9 +47,8 @@ def _as_published(lens: Lens, fields: Fields) -> Lens:
     if isinstance(roi := fields.get("roi"), Mapping) and roi.get("width") and roi.get("height"):
         keys = "x_offset", "y_offset", "width", "height"
         corner, size = np.reshape([numbers(roi, key, 1) for key in keys], (2, 2))
-    binning = np.array(
-        [max(numbers(fields, k, 1)[0], 1) if k in fields else 1 for k in ("binning_x", "binning_y")]
-    )
+    factors = (numbers(fields, k, 1)[0] if k in fields else 1 for k in ("binning_x", "binning_y"))
+    binning = np.maximum(list(factors), 1)
     if not corner.any() and tuple(size // binning) == lens.size:
         return lens
     intrinsics = np.r_[lens.focal / binning, (lens.centre - corner + 0.5) / binning - 0.5]
@@ -76,8 +76,7 @@ def _extrinsics(fields: Fields) -> dict[str, Any]:
 def write(selection: Selection, file_name: str, camera_name: str | None) -> dict[str, bytes]:
     """One file a camera. The later ones, and their `camera_name`s, end in _cam1, _cam2, ..."""
     path, pair, files = PurePath(file_name), selection.rectification, {}
-    stems = (PurePath(camera.name).stem for camera in selection.pixel_map.cameras)
-    names = [re.sub(r"\W+", "_", stem, flags=re.ASCII).strip("_") or "camera" for stem in stems]
+    names = [camera.slug for camera in selection.pixel_map.cameras]
     for place, (index, lens) in enumerate(selection.lenses.items()):
         ending = f"_cam{index}" if place else ""
         own_name = camera_name + ending if camera_name else names[index]

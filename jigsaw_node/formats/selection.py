@@ -1,7 +1,6 @@
 """The cameras that an export holds: their lenses, their extrinsics, and what to say of them."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ..drawing.rectification import Rectification, rectify
 from ..errors import InputError
-from ..model.lens import Lens
+from ..model.lens import INTRINSICS, Lens
 from ..model.lens_fit import sample_rays
 from ..pixel_map import PixelMap
 from .entries import transform_open
@@ -96,21 +95,19 @@ class Selection:
 
     def _on_lens(self, index: int) -> list[str]:
         lens, error_deg = self.lenses[index], self.pixel_map.camera_error_deg(index)
-        sigmas = self.pixel_map.lens_sigmas
+        named = zip(
+            INTRINSICS, lens.intrinsics, self.pixel_map.intrinsics_sigmas(index), strict=True
+        )
         values = [
             f"{name} {value:.2f}" + ("" if np.isnan(sigma) else f" +/- {sigma:.2f}")
-            for name, value, sigma in zip(
-                ("fx", "fy", "cx", "cy"),
-                lens.intrinsics,
-                np.full(4, np.nan) if sigmas is None else sigmas[index],
-                strict=True,
-            )
+            for name, value, sigma in named
         ]
+        extent = "{}x{}, {:.1f} x {:.1f} degrees".format(*lens.size, *lens.fov_deg)
+        errors = f"residual {lens.residual_deg:.2g}"
+        if error_deg:
+            errors += f", expected error {error_deg:.2g}"
         return [
-            f"camera {index}: {lens.model}, {lens.size[0]}x{lens.size[1]},"
-            f" {lens.fov_deg[0]:.1f} x {lens.fov_deg[1]:.1f} degrees;"
-            f" residual {lens.residual_deg:.2g}"
-            + (f", expected error {error_deg:.2g} degrees" if error_deg else " degrees"),
+            f"camera {index}: {lens.model}, {extent}; {errors} degrees",
             "  " + ", ".join(values),
         ]
 
@@ -135,8 +132,8 @@ class Selection:
     def _rig_from_map(self) -> np.ndarray:
         """The rig's axes are those of its first camera that has a lens."""
         for index in filter(self.pixel_map.is_related, range(len(self.pixel_map.cameras))):
-            with suppress(InputError):
-                return (self.lenses.get(index) or self.pixel_map.lens(index)).rotation.T
+            if lens := self.lenses.get(index) or self.pixel_map.lens_or_none(index):
+                return lens.rotation.T
         return np.eye(3)
 
     @cached_property

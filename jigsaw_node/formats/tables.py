@@ -11,6 +11,7 @@ import numpy as np
 from ..drawing.rectification import rectify_map
 from ..drawing.renderer import Renderer
 from ..errors import InputError
+from ..model.map_format import archive_bytes
 from ..pixel_map import PixelMap
 from .selection import numbered
 
@@ -38,9 +39,7 @@ def write_remap(pixel_map: PixelMap, chosen: list[int]) -> bytes:
             for index in (0, 1):
                 for axis, table in zip("xy", renderer.remap_tables(index), strict=True):
                     tables[numbered(f"rectified_map_{axis}", index)] = np.hsplit(table, 2)[index]
-    content = io.BytesIO()
-    np.savez(content, **tables)
-    return content.getvalue()
+    return archive_bytes(tables)
 
 
 def write_csv(pixel_map: PixelMap, chosen: list[int]) -> bytes:

@@ -1,7 +1,9 @@
 """One sensor's place in a map, and how its frames become a list of signals."""
 
 import math
+import re
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
@@ -61,18 +63,23 @@ class Camera:
                 f"{self.name} had {self.describe()}, and now has {now.describe()}"
             )
 
+    @property
+    def slug(self) -> str:
+        """Its name, in characters that are safe in a header, in ROS and in any file system."""
+        return re.sub(r"\W+", "_", PurePath(self.name).stem, flags=re.ASCII).strip("_") or "camera"
+
     def describe(self) -> str:
         binned = self.working_size != self.source_size and self.working_size
         whole = _describe(self.source_size or (self.signals,))
         return f"{whole} binned to {_describe(binned)}" if binned else whole
 
-    def source_pixels(self) -> np.ndarray:
-        """(signals, 2) centre of each working pixel, in the full frame's (x, y)."""
+    def source_pixels(self, signals: np.ndarray | None = None) -> np.ndarray:
+        """(n, 2) centres of these working pixels, or of all, in the full frame's (x, y)."""
         if self.source_size is None or self.working_size is None:
             raise InputError(f"{self.name} is a list of signals, not an image")
-        width, height = self.working_size
-        grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).reshape(-1, 2)
-        return (grid + 0.5) * np.divide(self.source_size, self.working_size) - 0.5
+        signals = np.arange(self.signals) if signals is None else signals
+        y, x = np.divmod(signals, self.working_size[0])
+        return (np.c_[x, y] + 0.5) * np.divide(self.source_size, self.working_size) - 0.5
 
 
 def with_channels(frame: np.ndarray) -> np.ndarray:

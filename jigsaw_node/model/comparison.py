@@ -97,9 +97,8 @@ def _judge(deviation_deg: float, error_deg: float, tolerance_deg: float) -> tupl
         return "drifted", f"the deviation is beyond {tolerance}"
     if max(deviation_deg, error_deg) <= tolerance_deg:
         return "ok", f"the deviation is within {tolerance}"
-    return "unknown", (
-        f"the map's own error, {error_deg:.2g} degrees, is too large to tell at {tolerance}"
-    )
+    own_error = f"the map's own error, {error_deg:.2g} degrees"
+    return "unknown", f"{own_error}, is too large to tell at {tolerance}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,10 +120,9 @@ class _Rays:
         """At the camera's mean number of pixels a degree."""
         if self.pixels is None:
             return None
-        spread_px = np.linalg.norm(self.pixels - self.pixels.mean(0), axis=1).mean()
-        return float(
-            angle_deg * spread_px / angles_deg(self.given, unit(self.given.mean(0))).mean()
-        )
+        radius_px = np.linalg.norm(self.pixels - self.pixels.mean(0), axis=1).mean()
+        radius_deg = angles_deg(self.given, unit(self.given.mean(0))).mean()
+        return float(angle_deg * radius_px / radius_deg)
 
 
 def _shared_rays(reference: SignalMap, pixel_map: SignalMap, index: int) -> _Rays:
@@ -132,7 +130,7 @@ def _shared_rays(reference: SignalMap, pixel_map: SignalMap, index: int) -> _Ray
     camera, rows = pixel_map.cameras[index], pixel_map.rows(index)
     placed = np.flatnonzero(pixel_map.valid[rows])
     chosen = np.random.default_rng(0).choice(placed, min(SAMPLES, len(placed)), replace=False)
-    pixels = camera.source_pixels()[chosen] if camera.source_size else None
+    pixels = camera.source_pixels(chosen) if camera.source_size else None
     given, own = reference.camera_rays(index), reference.cameras[index]
     if pixels is None or own.working_size == camera.working_size:
         given = given[chosen]
@@ -157,9 +155,8 @@ def _lens_changes(
     reference: SignalMap, pixel_map: SignalMap, index: int, rays: _Rays
 ) -> list[tuple[float, str]]:
     """Each part of the lens, with the deviation that its change would cause alone."""
-    try:
-        old, new = reference.lens(index), pixel_map.lens(index)
-    except InputError:
+    old, new = reference.lens_or_none(index), pixel_map.lens_or_none(index)
+    if old is None or new is None:
         return [(rays.deviation_deg(), "the rays, which no lens model describes")]
     assert rays.pixels is not None
     (fx, fy), (cx, cy) = 100 * (new.focal / old.focal - 1), new.centre - old.centre

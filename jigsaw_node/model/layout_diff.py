@@ -114,15 +114,12 @@ def _judge(
             raise unrelated
         neighbours = _neighbours(learned, trusted, count)
         places, stretch = _predict(learned, believed, neighbours)
-        residuals = np.linalg.norm(places - believed, axis=1) / np.median(
-            spacing[neighbours], axis=1
-        )
+        local_spacing = np.median(spacing[neighbours], axis=1)
+        residuals = np.linalg.norm(places - believed, axis=1) / local_spacing
         usual = float(np.median(residuals[trusted]))
         nearby = np.median(residuals[neighbours], axis=1).clip(usual, ROUGHEST * usual)
-        before, trusted = (
-            trusted,
-            residuals <= np.maximum(MIN_RESIDUAL, OUTLIER_RATIO * nearby * stretch),
-        )
+        limits = np.maximum(MIN_RESIDUAL, OUTLIER_RATIO * nearby * stretch)
+        before, trusted = trusted, residuals <= limits
         if np.array_equal(before, trusted):
             break
     if usual * np.median(spacing) > 0.5 * np.sqrt(believed.var(0).sum()):
@@ -163,10 +160,11 @@ def _predict(
         around = learned[neighbours[block]]
         middle = around.mean(1, keepdims=True)
         around -= middle
-        spread = around.mT @ around
+        scatter = around.mT @ around
         # A little ridge, for neighbours that lie in a line or on a sheet within a solid.
-        spread += (0.003 * np.trace(spread, axis1=1, axis2=2) + 1e-30)[:, None, None] * np.eye(dims)
-        shares = 1 / count + around @ np.linalg.solve(spread, (learned[block, None] - middle).mT)
+        ridge = 0.003 * np.trace(scatter, axis1=1, axis2=2) + 1e-30
+        scatter += ridge[:, None, None] * np.eye(dims)
+        shares = 1 / count + around @ np.linalg.solve(scatter, (learned[block, None] - middle).mT)
         places[block] = (shares.mT @ believed[neighbours[block]])[:, 0]
         stretch[block] = np.sqrt(1 + (shares**2).sum((1, 2)))
     return places, stretch

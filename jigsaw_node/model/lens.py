@@ -10,6 +10,7 @@ from ..numerics.geometry import from_equidistant, to_equidistant, unit
 
 LensModel = Literal["pinhole", "fisheye"]
 
+INTRINSICS = ("fx", "fy", "cx", "cy")
 # Where each model keeps the coefficients of r^2, r^4, ... in its `distortion`.
 RADIAL_TERMS = {"pinhole": (0, 1, 4), "fisheye": (0, 1, 2, 3)}
 # How far from the axis each model is followed: tan(84 degrees), and straight behind.

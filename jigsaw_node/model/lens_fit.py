@@ -40,7 +40,7 @@ def fit_lens(
 
     A lens fits if it is within half a working pixel of the rays, or twice their own error.
     """
-    samples = _Samples(*sample_rays(camera, rays))
+    samples = _Correspondences(*sample_rays(camera, rays))
     assert camera.source_size and camera.working_size
     rough = samples.robust_fit(camera.source_size)
     pixel_deg = np.degrees(rough.size[0] / camera.working_size[0] / rough.focal[0])
@@ -84,26 +84,18 @@ def fit_lens(
 
 def sample_rays(camera: Camera, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(n, 2) pixels of the full frame and their (n, 3) rays: always the same ones of a camera."""
-    if camera.source_size is None or camera.working_size is None:
-        raise InputError(f"{camera.name} is a list of signals, not an image")
     known = np.flatnonzero(np.isfinite(rays[:, 0]))
+    chosen = np.random.default_rng(0).choice(known, min(SAMPLES, len(known)), replace=False)
+    pixels = camera.source_pixels(chosen)
     if len(known) < MIN_SAMPLES:
         raise InputError(
             f"only {len(known)} pixels of {camera.name} are placed: too few for a lens"
         )
-    chosen = np.random.default_rng(0).choice(known, min(SAMPLES, len(known)), replace=False)
-    cells = np.stack(np.divmod(chosen, camera.working_size[0])[::-1], 1)
-    pixels = (cells + 0.5) * np.divide(camera.source_size, camera.working_size) - 0.5
     return pixels, unit(rays[chosen].astype(float))
 
 
-def mean_residual(residuals: np.ndarray) -> float:
-    """The mean without the worst 2%: a few misplaced signals say nothing about the lens."""
-    return float(np.sort(residuals)[: len(residuals) * 49 // 50].mean())
-
-
 @dataclass(frozen=True)
-class _Samples:
+class _Correspondences:
     """(n, 2) pixels of the full frame and their (n, 3) rays."""
 
     pixels: np.ndarray
@@ -144,7 +136,9 @@ class _Samples:
 
     def _scored(self, lens: Lens) -> Lens:
         residuals = angles_deg(lens.unproject(self.pixels), self.rays @ lens.rotation)
-        return replace(lens, residual_deg=mean_residual(residuals))
+        # Without the worst 2%: a few misplaced signals say nothing about the lens.
+        kept = np.sort(residuals)[: len(residuals) * 49 // 50]
+        return replace(lens, residual_deg=float(kept.mean()))
 
     def _step(
         self, lens: Lens, free: tuple[int, ...], weights: np.ndarray, only_distortion: bool = False
@@ -170,13 +164,14 @@ class _Samples:
         distortion = lens.distortion.copy()
         distortion[list(free)] += step[7:]
         skew = np.cross(np.eye(3), step[:3] / 2)  # Cayley's rotation.
-        return replace(
+        stepped = replace(
             lens,
             rotation=lens.rotation @ np.linalg.solve(np.eye(3) - skew, np.eye(3) + skew),
             focal=lens.focal * np.exp(step[3:5]),
             centre=lens.centre + lens.focal * step[5:7],
             distortion=distortion,
-        ), converged
+        )
+        return stepped, converged
 
 
 def _linearise(

@@ -1,19 +1,24 @@
 """A map's named arrays, as they stand in a file or a message. docs/conventions.md lists them."""
 
+import io
 import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ..errors import InputError
 from .camera import MAX_SIGNALS, Camera
+from .files import replacing
+from .lens import LensModel
+
+State = Literal["learning", "mapped", "calibrated"]  # From worst to best.
 
 FORMAT = 1
-STATES = ("learning", "mapped", "calibrated")
-MAX_BYTES = 1 << 30  # Unpacked. A calibrated map of MAX_SIGNALS takes a tenth of this.
+STATES = get_args(State)
+MAX_ARCHIVE_BYTES = 1 << 30  # Unpacked. A calibrated map of MAX_SIGNALS takes a tenth of this.
 
 _KINDS = {"truth values": "b", "whole numbers": "iu", "numbers": "iuf", "text": "U"}
 # Optional keys that are plain numbers, and their shapes, for N signals and K cameras.
@@ -117,7 +122,7 @@ def _calibration(arrays: Mapping[str, Any], signals: int, cameras: int) -> dict[
                 _require(not np.isinf(value).any(), key, "is infinite")
     if "imu_rotation" in fields:
         _require(is_rotation(fields["imu_rotation"]), "imu_rotation", "is not a rotation")
-    for key, allowed in (("camera_states", STATES), ("lens_models", ("pinhole", "fisheye", ""))):
+    for key, allowed in (("camera_states", STATES), ("lens_models", (*get_args(LensModel), ""))):
         if key in arrays:
             fields[key] = tuple(_take(arrays, key, "text", cameras).tolist())
             _require(set(fields[key]) <= set(allowed), key, "holds an unknown name")
@@ -150,12 +155,25 @@ def is_rotation(matrix: np.ndarray) -> bool:
     )
 
 
+def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    """A `.npz` at exactly `path`, whole or not at all."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def archive_bytes(arrays: Mapping[str, Any]) -> bytes:
+    """The content of a `.npz`."""
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    return content.getvalue()
+
+
 def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
-    """Every array of a `.npz`, without pickle, unless it would unpack to more than `MAX_BYTES`."""
+    """Every array of a `.npz`, without pickle, unless it would unpack to more than the limit."""
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked <= MAX_BYTES:
+        if unpacked <= MAX_ARCHIVE_BYTES:
             with np.load(path, allow_pickle=False) as arrays:
                 return dict(arrays)
     except OSError as error:
@@ -169,7 +187,7 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
         RuntimeError,
     ) as error:
         raise InputError(f"{path} is not a .npz of plain arrays, or is damaged") from error
-    raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+    raise InputError(f"{path} unpacks to more than the limit of {MAX_ARCHIVE_BYTES >> 20} MB")
 
 
 def _cameras(arrays: Mapping[str, Any], signals: int) -> tuple[Camera, ...]:
@@ -219,7 +237,7 @@ def _take(arrays: Mapping[str, Any], key: str, kind: str, *shape: int | None) ->
     value = arrays[key]
     if isinstance(value, list | tuple):  # One long name would set the width of them all.
         longest = max((len(item) for item in value if isinstance(item, str | bytes)), default=0)
-        _require(4 * longest * len(value) <= MAX_BYTES, key, "is too large")
+        _require(4 * longest * len(value) <= MAX_ARCHIVE_BYTES, key, "is too large")
     try:
         array = np.asarray(value)
     except ValueError:

@@ -1,6 +1,7 @@
 """How the learning is going."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from .signal_map import State
 
@@ -43,3 +44,8 @@ class Report:
     verified_at: float | None = None
     cameras: tuple[CameraReport, ...] = ()
     final: bool = False
+
+
+def without_none(fields: dict[str, Any]) -> dict[str, Any]:
+    """A key with no value is left out of every message."""
+    return {key: value for key, value in fields.items() if value is not None}

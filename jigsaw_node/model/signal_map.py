@@ -2,22 +2,20 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from ..errors import InputError
 from ..numerics.alignment import project
 from . import map_format
-from .atomic import replacing
 from .camera import Camera
+from .files import errors_in
 from .lens import Lens, LensModel
 from .lens_fit import fit_lens
-
-State = Literal["learning", "mapped", "calibrated"]
+from .map_format import State
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,18 +104,14 @@ class SignalMap:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.npz` at exactly `path`, whole or not at all."""
-        arrays: dict[str, Any] = self.to_arrays()
-        with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, **arrays)
+        map_format.write_archive(path, self.to_arrays())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. Anything else raises `InputError`."""
         arrays = map_format.read_archive(path)
-        try:
+        with errors_in(path):
             return cls.from_arrays(arrays)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
     def rows(self, camera: int) -> slice:
         """The rows that belong to one camera."""
@@ -147,6 +141,17 @@ class SignalMap:
         if isinstance(lens, str):
             raise InputError(lens)
         return lens
+
+    def lens_or_none(self, camera: int = 0) -> Lens | None:
+        """`lens`, for a caller that does not need the reason."""
+        try:
+            return self.lens(camera)
+        except InputError:
+            return None
+
+    def intrinsics_sigmas(self, camera: int) -> np.ndarray:
+        """(4,) standard errors of a camera's fx, fy, cx and cy. NaN if they are not known."""
+        return np.full(4, np.nan) if self.lens_sigmas is None else self.lens_sigmas[camera]
 
     def camera_rays(self, camera: int) -> np.ndarray:
         """One camera's (signals, 3) rays: its rows of `rays`, or else those of its lens."""
@@ -197,8 +202,8 @@ class SignalMap:
     @cached_property
     def fov_deg(self) -> tuple[float, float] | None:
         """The first camera's field of view, across and down. None until it is calibrated."""
-        with suppress(InputError):
-            return self.lens().fov_deg
+        if lens := self.lens_or_none():
+            return lens.fov_deg
         rows = self.rows(0)
         if self.rays is None or not self.valid[rows].any():
             return None
@@ -216,8 +221,8 @@ class SignalMap:
         """
         rotations = np.full((len(self.cameras), 3, 3), np.nan)
         for camera in filter(self.is_related, range(len(self.cameras))):
-            with suppress(InputError):
-                rotations[camera] = self.lens(camera).rotation
+            if lens := self.lens_or_none(camera):
+                rotations[camera] = lens.rotation
         return rotations[np.isfinite(rotations[:, 0, 0]).argmax()].T @ rotations
 
     def command_for(self, pixel: int | tuple[float, float], camera: int = 0) -> int:

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..model.atomic import replacing
-from ..model.map_format import read_archive
+from ..model.files import errors_in
+from ..model.map_format import read_archive, write_archive
 from ..pixel_map import PixelMap
 
 Devices = tuple[str | None, ...]
@@ -28,18 +26,15 @@ class Checkpoint:
     formats: tuple[object, ...] | None = None
 
     def save(self, path: Path) -> None:
-        arrays: dict[str, Any] = self.pixel_map.to_arrays()
-        with replacing(path) as partial, partial.open("wb") as file:
-            np.savez(file, **arrays, devices=np.array([each or "" for each in self.devices], str))
+        devices = np.array([each or "" for each in self.devices], str)
+        write_archive(path, self.pixel_map.to_arrays() | {"devices": devices})
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
         arrays = read_archive(path)
         devices = tuple(str(each) or None for each in np.ravel(arrays.pop("devices", ())))
-        try:
+        with errors_in(path):
             return cls(PixelMap.from_arrays(arrays), devices)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
 
 def could_be_same(one: Devices, other: Devices) -> bool:

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from ..model.report import without_none
 from ..pixel_map import PixelMap
 from ..sources.feed import Source
 from ..sources.split import Split
@@ -22,7 +23,7 @@ from .checkpoints import Checkpoints
 from .epochs import Epochs
 from .learner import Learner
 from .monitor import Monitor
-from .status import describe, without_none
+from .status import describe
 
 log = logging.getLogger(__name__)
 

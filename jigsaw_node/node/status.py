@@ -4,14 +4,13 @@ from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
-from ..model.report import CameraReport, Report
+from ..model.report import CameraReport, Report, without_none
 from ..sources.split import Split
 from ..sources.synchronizer import Synchronizer
-from ..view.terminal import COMPILING, FINISHING
+from ..view.terminal import COMPILING, FINISHING, TROUBLES
 from .learner import Learner
 
 _BUSY = {"starting": "starting", "compiling": COMPILING, "finishing": FINISHING}
-_WORST_FIRST = ("absent", "stalled", "ended")
 
 
 def describe(
@@ -29,10 +28,9 @@ def describe(
         conditions.append(condition)
 
     is_learning = working in conditions and not learner.is_waiting_for_all
-    overall = next((c for c in _WORST_FIRST if c in conditions and not is_learning), working)
-    if overall == "ended" and phase != "ended":
-        overall = working
-    if overall in ("absent", "stalled"):
+    worst_first = (*TROUBLES, "ended") if phase == "ended" else TROUBLES
+    overall = next((c for c in worst_first if c in conditions and not is_learning), working)
+    if overall in TROUBLES:
         advice = [*complaints, COMPILING if phase == "compiling" else None]
     else:
         outlook = _BUSY.get(phase) or _outlook(report, phase == "ended", warning is None)
@@ -66,8 +64,3 @@ def _outlook(report: Report, has_ended: bool, is_saved: bool) -> str:
     if not is_saved:
         return "download or `jigsaw get` the map before you stop, since it is not being saved"
     return "this result is final" if has_ended else report.advice
-
-
-def without_none(fields: dict[str, Any]) -> dict[str, Any]:
-    """A key with no value is left out of every message."""
-    return {key: value for key, value in fields.items() if value is not None}

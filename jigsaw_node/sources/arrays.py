@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.camera import with_channels
+from ..model.files import errors_in
 from ..model.map_format import read_archive
 from .recording import Recording
 from .table import read_table
@@ -46,10 +47,8 @@ def open_array(path: Path) -> Recording:
             f"{path} has shape {array.shape}; expected (time, signal) or (time, height, width),"
             " with or without a last axis of channels"
         )
-    try:
+    with errors_in(path):
         checked_frame(array[0])
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
     def read() -> Iterator[np.ndarray]:
         return (np.array(checked_frame(frame), order="C") for frame in array)

@@ -17,10 +17,11 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..model.files import read_limited
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES = 256 << 20  # Reading takes some ten times a file's size; larger data belongs in .npy.
+MAX_CSV_BYTES = 256 << 20  # Reading takes ten times a file's size; more belongs in .npy.
 SAMPLE_ROWS = 40  # Enough to outvote any title.
 SEPARATORS = "\t;|, "  # The earlier wins: commas may be decimal, and spaces padding.
 
@@ -123,8 +124,8 @@ def read_table(path: str | os.PathLike[str]) -> Table:
             del header[0]
         header[0] = header[0].removeprefix("# ")
         width = len(header)
-    if width * len(body) > MAX_BYTES:
-        raise InputError(f"{path} has more than the limit of {MAX_BYTES:,} cells")
+    if width * len(body) > MAX_CSV_BYTES:
+        raise InputError(f"{path} has more than the limit of {MAX_CSV_BYTES:,} cells")
     for line, row in body:
         if len(row) > width:
             raise InputError(f"{path}, line {line}: {len(row)} cells under {width} column names")
@@ -134,14 +135,11 @@ def read_table(path: str | os.PathLike[str]) -> Table:
 
 
 def _read_text(path: Path) -> str:
+    data = read_limited(path, MAX_CSV_BYTES)
+    if len(data) > MAX_CSV_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_CSV_BYTES >> 20} MB for a CSV")
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB for a CSV")
         return data.decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
 

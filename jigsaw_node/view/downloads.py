@@ -1,18 +1,13 @@
 """What the page offers to download, why not, and under which name."""
 
 import io
-import re
 import zipfile
-from pathlib import PurePath
-from typing import Any
-
-import numpy as np
 
 from ..errors import InputError
 from ..formats import FORMATS
 from ..formats.export import export
+from ..model.map_format import archive_bytes
 from ..pixel_map import PixelMap
-from .panels import lens_of
 
 _OF_LENSES = {"ros": "ROS", "opencv": "OpenCV", "kalibr": "Kalibr", "colmap": "COLMAP"}
 _LABELS = _OF_LENSES | {"remap": "Remap", "csv": "CSV", "map": "Map"}
@@ -38,14 +33,13 @@ def download(pixel_map: PixelMap, path: str) -> tuple[str, bytes]:
     numbers = {str(index): index for index in range(len(pixel_map.cameras))}
     if form not in _LABELS or (number and (form == "map" or number not in numbers)):
         raise InputError("there is no such download")
-    stem, content = f"{_stem(pixel_map, numbers.get(number))}-{form}", io.BytesIO()
+    stem = f"{_stem(pixel_map, numbers.get(number))}-{form}"
     if form == "map":
-        arrays: dict[str, Any] = pixel_map.to_arrays()
-        np.savez(content, **arrays)
-        return f"{stem}.npz", content.getvalue()
+        return f"{stem}.npz", archive_bytes(pixel_map.to_arrays())
     files, _ = export(pixel_map, form, stem + FORMATS[form], numbers.get(number))
     if len(files) == 1:
         return files.popitem()
+    content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, data in files.items():
             archive.writestr(name, data)
@@ -66,7 +60,7 @@ def _refusal(pixel_map: PixelMap, form: str, chosen: list[int]) -> str:
     for index in chosen:
         camera = "the camera" if len(chosen) == 1 else f"camera {index}"
         is_unrelated = not pixel_map.is_related(index)
-        if form in _OF_LENSES and lens_of(pixel_map, index) is None:
+        if form in _OF_LENSES and pixel_map.lens_or_none(index) is None:
             if states[index] == "calibrated" and not is_unrelated:
                 return f"no pinhole or fisheye lens fits {camera}"
             return f"{camera} is not calibrated yet"
@@ -76,11 +70,8 @@ def _refusal(pixel_map: PixelMap, form: str, chosen: list[int]) -> str:
 
 
 def _stem(pixel_map: PixelMap, camera: int | None) -> str:
-    """The cameras' names, in characters that are safe in a header and in any file system."""
-    stems = [
-        re.sub(r"\W+", "_", PurePath(each.name).stem, flags=re.ASCII).strip("_")[:40] or "camera"
-        for each in pixel_map.cameras
-    ]
+    stems = [each.slug[:40] for each in pixel_map.cameras]
     if camera is None:
         return "-".join(list(dict.fromkeys(stems))[:3])
-    return stems[camera] + f"_cam{camera}" * (stems.count(stems[camera]) > 1)
+    is_shared = stems.count(stems[camera]) > 1
+    return f"{stems[camera]}_cam{camera}" if is_shared else stems[camera]

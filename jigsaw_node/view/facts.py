@@ -1,20 +1,17 @@
 """A status and its map in words and figures, for the page and the report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..model.lens import Lens
+from ..model.lens import INTRINSICS, Lens
 from ..pixel_map import PixelMap
-from .panels import lens_of
+from .terminal import TROUBLES, Status
 
-Status = Mapping[str, Any]
 Fact = tuple[str, str]
-
-_TROUBLES = ("stalled", "absent")
 
 
 def headline(status: Status) -> dict[str, Any]:
@@ -27,17 +24,16 @@ def headline(status: Status) -> dict[str, Any]:
     troubled = [
         f"camera {index} {each['source']}"
         for index, each in enumerate(status["cameras"])
-        if each.get("source") in _TROUBLES
+        if each.get("source") in TROUBLES
     ]
+    meaning = "Mapped is the end for this sensor: its signals have places, not directions."
     return {
         "state": state,
         "label": f"{state}, final" if has_ended or is_last else state,
-        "trouble": source if source in _TROUBLES else ", ".join(troubled),
-        "frozen": source if has_ended or source in _TROUBLES else "",
+        "trouble": source if source in TROUBLES else ", ".join(troubled),
+        "frozen": source if has_ended or source in TROUBLES else "",
         "advice": status["advice"],
-        "meaning": "Mapped is the end for this sensor: its signals have places, not directions."
-        if is_last
-        else "",
+        "meaning": meaning if is_last else "",
         "alerts": [alert for alert in alerts if alert],
         "progress": status.get("progress", 0),
         "needs": [] if has_ended else status.get("needs", []),
@@ -69,7 +65,7 @@ def cameras(status: Status, pixel_map: PixelMap | None) -> list[dict[str, Any]]:
         if "source" in own:
             facts.append(("Source", f"{own['source']}, {own.get('dropped', 0):,} dropped"))
         known = pixel_map if pixel_map and index < len(pixel_map.cameras) else None
-        lens = lens_of(known, index) if known else None
+        lens = known.lens_or_none(index) if known else None
         if (error_deg := own.get("error_deg")) is not None:
             error_px = np.radians(error_deg) * lens.focal.mean() if lens else None
             facts.append(("Expected error", _error(error_deg, error_px)))
@@ -87,9 +83,9 @@ def cameras(status: Status, pixel_map: PixelMap | None) -> list[dict[str, Any]]:
 def _intrinsics(pixel_map: PixelMap, index: int, lens: Lens) -> Iterator[Fact]:
     yield "Lens", "{}, {}x{}".format(lens.model, *lens.size)
     yield _field_of_view(lens.fov_deg)
-    sigmas = np.full(4, np.nan) if pixel_map.lens_sigmas is None else pixel_map.lens_sigmas[index]
-    for name, value, sigma in zip(("fx", "fy", "cx", "cy"), lens.intrinsics, sigmas, strict=True):
-        yield name, f"{value:.2f}" + f" ± {sigma:.2f}" * bool(np.isfinite(sigma))
+    sigmas = pixel_map.intrinsics_sigmas(index)
+    for name, value, sigma in zip(INTRINSICS, lens.intrinsics, sigmas, strict=True):
+        yield name, f"{value:.2f} ± {sigma:.2f}" if np.isfinite(sigma) else f"{value:.2f}"
     if pixel_map.readouts_s is not None and np.isfinite(pixel_map.readouts_s[index]):
         yield "Readout", _milliseconds(pixel_map.readouts_s[index])
 

@@ -99,7 +99,7 @@ class Panels:
         pixel_map, errors = self.pixel_map, self.pixel_map.ray_errors_deg
         if errors is None or not np.isfinite(errors).any():
             return
-        lenses = [lens_of(pixel_map, index) for index in range(len(pixel_map.cameras))]
+        lenses = [pixel_map.lens_or_none(index) for index in range(len(pixel_map.cameras))]
         if in_pixels := any(lenses) and all(each.source_size for each in pixel_map.cameras):
             errors = errors / np.concatenate(list(map(_pitches_deg, pixel_map.cameras, lenses)))
         high = float(np.quantile(errors[np.isfinite(errors)], 0.99))
@@ -124,13 +124,7 @@ class Panels:
         if len(pixel_map.cameras) == 1:
             return [pixel_map if pixel_map.state == "calibrated" else None]
         indices = range(len(pixel_map.cameras))
-        return [pixel_map.camera_map(i) if lens_of(pixel_map, i) else None for i in indices]
-
-
-def lens_of(pixel_map: PixelMap, camera: int) -> Lens | None:
-    with suppress(InputError):
-        return pixel_map.lens(camera)
-    return None
+        return [pixel_map.camera_map(i) if pixel_map.lens_or_none(i) else None for i in indices]
 
 
 def _pitches_deg(camera: Camera, lens: Lens | None) -> np.ndarray:

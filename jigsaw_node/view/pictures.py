@@ -145,9 +145,8 @@ def _dots(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
     points = principal_plane(pixel_map.positions)[pixel_map.valid]
     step = float(np.median(spacings(quick_tree(points))))
     viewport = viewport_around(points, "flat", step).resized((SIDE - 40, len(picture) - 40))
-    centres = (
-        np.rint(points * viewport.scale + viewport.centre + 20).clip(-SIDE, 2 * SIDE).astype(int)
-    )
+    centres = np.rint(points * viewport.scale + viewport.centre + 20)
+    centres = centres.clip(-SIDE, 2 * SIDE).astype(int)
     radius = int(np.clip(0.45 * step * viewport.scale[0], 2, 16))
     shown = slice(None, None, len(points) // 20_000 + 1)
     for centre, colour in zip(centres[shown].tolist(), colours[shown].tolist(), strict=True):

@@ -12,8 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure, SubFigure
 
-from ..model.atomic import replacing
-from ..model.report import CameraReport
+from ..model.files import replacing
 from ..model.signal_map import State
 from ..pixel_map import PixelMap
 from ..scoring import shape_percent
@@ -73,10 +72,7 @@ class ReplayFigure:
         """Write the figure, in the format of the path's suffix."""
         pixel_map, report = calibrator.pixel_map(), calibrator.report()
         self._note(pixel_map)
-        own = report.cameras or [CameraReport(report.state, report.error_deg)] * len(
-            pixel_map.cameras
-        )
-        named = zip(pixel_map.cameras, own, strict=True)
+        named = zip(pixel_map.cameras, report.cameras, strict=True)
         status = asdict(report) | {"cameras": [asdict(b) | {"name": a.name} for a, b in named]}
         panels = Panels(pixel_map, is_ordered(pixel_map, status))
         preview = Preview(calibrator.as_seen(self._frames), self._frames, self._corners)

@@ -42,4 +42,4 @@ def draw_plan(pixel_map: PixelMap) -> tuple[np.ndarray, str] | None:
     note = "from the right" if is_from_side else "from above"
     if known is None:
         return picture, f"{note}; directions only"
-    return picture, note + "; open axes are drawn as 0" * bool(np.isnan(positions).any())
+    return picture, f"{note}; open axes are drawn as 0" if np.isnan(positions).any() else note

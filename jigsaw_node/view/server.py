@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import InputError
+from ..wire.endpoints import LOOPBACK
 from . import DEFAULT_PORT
 from .watcher import Watcher
 
@@ -55,7 +56,7 @@ class Page(ThreadingTCPServer):
 
 def start(
     connect_endpoint: str,
-    host: str = "127.0.0.1",
+    host: str = LOOPBACK,
     port: int = DEFAULT_PORT,
     keys: str | os.PathLike[str] | None = None,
 ) -> Page:

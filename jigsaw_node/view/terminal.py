@@ -19,6 +19,7 @@ BAR_WIDTH = 24
 COMPILING = "compiling, which only a first run has to do"
 FINISHING = "solving the last frames"
 
+TROUBLES = ("absent", "stalled")  # What a source may be when no frames come, the worse first.
 _COLOURS = {"learning": "yellow", "mapped": "cyan", "calibrated": "green"}
 
 
@@ -31,7 +32,8 @@ class StatusDisplay:
     def __init__(self, as_json: bool = False) -> None:
         self._as_json = as_json
         self._live: Live | None = None
-        self._logged: tuple[object, object] = None, None
+        self._headline: object = None
+        self._detail: object = None
         self._logged_at = -math.inf
 
     def __enter__(self) -> Self:
@@ -68,12 +70,10 @@ class StatusDisplay:
         headline = status["state"], trouble, COMPILING in status["advice"], _verdict(status)
         detail = status["advice"], status["frames"] if "total" in status else None
         now = time.monotonic()
-        if headline == self._logged[0] and (
-            detail == self._logged[1]
-            or now - self._logged_at < (TROUBLED_QUIET_S if trouble else QUIET_S)
-        ):
+        is_early = now - self._logged_at < (TROUBLED_QUIET_S if trouble else QUIET_S)
+        if headline == self._headline and (detail == self._detail or is_early):
             return False
-        self._logged, self._logged_at = (headline, detail), now
+        self._headline, self._detail, self._logged_at = headline, detail, now
         return True
 
 
@@ -125,7 +125,7 @@ def _panel(status: Status) -> "RenderableType":
         ProgressBar(1.0, done, BAR_WIDTH, complete_style=colour, finished_style=colour),
         Text(f"{min(done, 1):.0%}"),
     )
-    is_troubled = status.get("source") in ("absent", "stalled") or _verdict(status) == "drifted"
+    is_troubled = status.get("source") in TROUBLES or _verdict(status) == "drifted"
     lines = [
         Text(printable(status["advice"]), "bold red" if is_troubled else ""),
         Text(printable(", ".join(_figures(status))), "dim"),

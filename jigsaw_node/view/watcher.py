@@ -13,13 +13,12 @@ import cv2
 
 from ..errors import InputError
 from ..pixel_map import PixelMap
-from ..wire.subscriber import Preview, Subscriber
+from ..wire.subscriber import FRESH_S, Preview, Subscriber
 from . import downloads, facts, pictures
 from .panels import Panel, Panels, is_ordered
 from .thinned_log import ThinnedLog
 
 SILENCE_S = 3.0  # After this a node is gone, or a browser has left.
-PATIENCE_S = 1.5  # A living node says something every second.
 
 
 @dataclass
@@ -99,11 +98,11 @@ class Watcher:
         """Pictures of the newest map."""
         run = self._living()
         with self._drawing:
-            panels = self._panels_of(run, PATIENCE_S).of_map
+            panels = self._panels_of(run, FRESH_S).of_map
         return {"run": run.name, "panels": [_encoded(panel, "png") for panel in panels]}
 
     def download(self, path: str) -> tuple[str, bytes]:
-        return downloads.download(self._map_of(self._living(), PATIENCE_S)[0], path)
+        return downloads.download(self._map_of(self._living(), FRESH_S)[0], path)
 
     def rest(self) -> None:
         """Call now and then: once nobody watches, the node is told to stop making previews."""
@@ -122,7 +121,7 @@ class Watcher:
     def _listen(self) -> None:
         while not self._closed.is_set():
             with suppress(InputError):  # Whatever sent that is no node.
-                self._hear(PATIENCE_S)
+                self._hear(FRESH_S)
 
     def _hear(self, timeout_s: float) -> None:
         with suppress(TimeoutError):

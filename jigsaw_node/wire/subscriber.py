@@ -21,7 +21,7 @@ from . import messages
 from .endpoints import DEFAULT_ENDPOINT, Channel, Endpoint
 from .sockets import connect, new_socket
 
-FRESH_S = 1.5  # A status or preview older than this says nothing about now.
+FRESH_S = 1.5  # A living node says something every second, so anything older is not about now.
 RECONNECT_AFTER_S = 0.25
 
 _STATUS_KINDS = {"state": str, "source": str, "advice": str, "frames": int, "fps": float}

@@ -113,7 +113,7 @@ def test_pickles_and_oversized_files_are_refused(tmp_path, monkeypatch):
         PixelMap.load(tmp_path / "pickle.npz")
     with zipfile.ZipFile(tmp_path / "large.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("valid.npy", bytes(3 << 20))
-    monkeypatch.setattr(map_format, "MAX_BYTES", 2 << 20)
+    monkeypatch.setattr(map_format, "MAX_ARCHIVE_BYTES", 2 << 20)
     with pytest.raises(InputError, match="limit of 2 MB"):
         PixelMap.load(tmp_path / "large.npz")
 

@@ -98,7 +98,7 @@ def test_random_tables_survive_any_separator_and_gaps(saved):
     ids=lambda text: text[:20],
 )
 def test_what_is_wrong_or_ambiguous_is_named(saved, text, cause, monkeypatch):
-    monkeypatch.setattr(table, "MAX_BYTES", 1000)
+    monkeypatch.setattr(table, "MAX_CSV_BYTES", 1000)
     with pytest.raises(InputError, match=cause):
         open_recording(saved(text))
 

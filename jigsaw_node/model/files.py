@@ -1,10 +1,30 @@
-"""Write a file whole or not at all."""
+"""Reading files within a limit, naming them in errors, and writing them whole or not at all."""
 
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from ..errors import InputError
+
+
+def read_limited(path: Path, max_bytes: int) -> bytes:
+    """The content of a file or a pipe, cut one byte past the limit so that the caller can tell."""
+    try:
+        with path.open("rb") as file:
+            return file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+@contextmanager
+def errors_in(place: object) -> Iterator[None]:
+    """Put a file, a line or a key in front of any `InputError` from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 @contextmanager
