@@ -24,7 +24,7 @@ SHORT_REACH = 24  # Up to here a reversal, which costs reach squared, pays as th
 QUORUM = 16  # So many runs must have ended before their agreement stops the rest,
 AGREEMENT = 0.75  # and this share of them must be at the best cost.
 
-Progress = Callable[[float], None]
+OnProgress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Annealed(NamedTuple):
 
 
 def anneal(
-    f: ArrayLike, g: ArrayLike, search: Search | None = None, progress: Progress | None = None
+    f: ArrayLike, g: ArrayLike, search: Search | None = None, progress: OnProgress | None = None
 ) -> Annealed:
     """Find the order with the least sum of `f[order[p], order[q]] * g[p, q]` over p < q.
 
@@ -95,7 +95,7 @@ def anneal(
         raise InputError(f"F has {len(f)} rows but G has {len(g)}")
     guided = search.schedule == "fast"
     schedule = fast_schedule(len(f)) if guided else PAPER
-    landscape = survey(f, g, guided)
+    landscape = make_landscape(f, g, guided)
     probe_seed, *seeds = np.random.SeedSequence(search.seed).spawn(
         1 + (search.restarts or schedule.restarts)
     )
@@ -123,7 +123,7 @@ def anneal(
     return best._replace(moves=sum(result.moves for result in runs))
 
 
-def survey(f: np.ndarray, g: np.ndarray, guided: bool) -> Landscape:
+def make_landscape(f: np.ndarray, g: np.ndarray, guided: bool) -> Landscape:
     """Scale both matrices to at most 1, and choose the moves that suit them."""
     f, g = (matrix / (np.abs(matrix).max() or 1) for matrix in (f, g))
     g[np.abs(g) < NEGLIGIBLE] = 0

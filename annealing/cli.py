@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
 from . import files, tables
 from .annealer import SCHEDULES, Search
-from .comparison import ELASTIC_NET, JIGSAW, Comparison, anneal_cases
+from .comparison import ELASTIC_NET, JIGSAW, Experiment, anneal_cases
 from .elastic_net import elastic_net
 from .errors import InputError
 from .maps import score, score_positions, solve
@@ -61,14 +61,14 @@ def _compare(args: argparse.Namespace) -> None:
             others[JIGSAW], remark = jigsaw_line(SQUARE, args.seed)
             remarks.append(remark)
         show("figures", len(MEASURES))
-        comparison = Comparison(solutions, others, tuple(remarks))
+        experiment = Experiment(solutions, others, tuple(remarks))
         records = [{"name": name, "order": order.tolist()} for name, order in others.items()]
         files.write_records(args.out / "others.json", records)
-        (args.out / "report.md").write_text(tables.report(comparison), encoding="utf-8")
-        figures.save_comparison(args.out, comparison)
+        (args.out / "report.md").write_text(tables.report(experiment), encoding="utf-8")
+        figures.save_experiment(args.out, experiment)
     columns = {"annealed": np.array([found.cost for found in solutions])}
-    columns |= {name: comparison.costs[name] for name in others}
-    print(tables.cost_table(MEASURES, columns), tables.summary(comparison), sep="\n\n")
+    columns |= {name: experiment.costs[name] for name in others}
+    print(tables.cost_table(MEASURES, columns), tables.summary(experiment), sep="\n\n")
     print(f"\nThe figures, and every map under every measure: {args.out / 'report.md'}")
 
 
@@ -173,13 +173,15 @@ def _progress(total: float) -> Iterator[Callable[[str, float], None]]:
         yield show
 
 
-class _Parser(argparse.ArgumentParser):
+class _RaisingParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog=PROGRAM, description="Find and score topographic maps by annealing.")
+    parser = _RaisingParser(
+        prog=PROGRAM, description="Find and score topographic maps by annealing."
+    )
     commands = parser.add_subparsers(required=True, dest="command")
 
     def command(name: str, run: Callable, job: str, example: str) -> argparse.ArgumentParser:

@@ -15,7 +15,7 @@ JIGSAW = "JIGSAW"
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Experiment:
     """`solutions` has one map for each of `CASES`; `others` names maps that no measure chose."""
 
     solutions: list[Solution]

@@ -10,7 +10,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from scipy.spatial.distance import squareform
 
-from .comparison import ELASTIC_NET, Comparison
+from .comparison import ELASTIC_NET, Experiment
 from .maps import Solution
 from .pairs import all_pairs
 from .paper import CASES, LINE, MEASURES, SQUARE
@@ -54,10 +54,10 @@ def save_solution(path: Path, found: Solution, source: np.ndarray, target: np.nd
     figure.savefig(path, dpi=DPI)
 
 
-def save_comparison(folder: Path, comparison: Comparison) -> None:
+def save_experiment(folder: Path, experiment: Experiment) -> None:
     """Write figure2.png to figure5.png, classes.png and scores.png."""
-    panels = {"3d": ("elastic net\n", comparison.others[ELASTIC_NET])}
-    for case, found in zip(CASES, comparison.solutions, strict=True):
+    panels = {"3d": ("elastic net\n", experiment.others[ELASTIC_NET])}
+    for case, found in zip(CASES, experiment.solutions, strict=True):
         printed = case.printed if case.expected == float(case.printed) else f"{case.expected:.1f}*"
         title = f"{case.measure.label}\n{number(found.cost)} (paper: {printed})"
         panels[case.panel] = (title, found.order)
@@ -72,11 +72,11 @@ def save_comparison(folder: Path, comparison: Comparison) -> None:
             figure.supxlabel("* with the misprint undone", fontsize="small", x=0.01, ha="left")
         figure.savefig(folder / f"figure{index}.png", dpi=DPI)
     groups = {
-        group: {name: comparison.orders[name] for name in names}
-        for group, names in comparison.groups.items()
+        group: {name: experiment.orders[name] for name in names}
+        for group, names in experiment.groups.items()
     }
     _gallery(groups, columns=2, inches=0.7 * PANEL_INCHES).savefig(folder / "classes.png", dpi=DPI)
-    _score_chart(comparison).savefig(folder / "scores.png", dpi=DPI)
+    _score_chart(experiment).savefig(folder / "scores.png", dpi=DPI)
 
 
 def _gallery(groups: dict[str, dict[str, np.ndarray]], columns: int, inches: float) -> Figure:
@@ -104,12 +104,12 @@ def _turned_square(order: np.ndarray) -> np.ndarray:
     return (centred * np.where(trend < 0, -1, 1))[:, np.argsort(-np.abs(trend), kind="stable")]
 
 
-def _score_chart(comparison: Comparison) -> Figure:
+def _score_chart(experiment: Experiment) -> Figure:
     """A heat map of the shortfalls, with each measure's column in the place of its map's row."""
-    names = [name for group in comparison.groups.values() for name in group]
+    names = [name for group in experiment.groups.values() for name in group]
     labels = [measure.label for measure in MEASURES]
     columns = [name for name in names if name in labels]
-    values = np.array([comparison.shortfalls[name] for name in names])
+    values = np.array([experiment.shortfalls[name] for name in names])
     values = values[:, [labels.index(name) for name in columns]]
     figure = Figure(figsize=(9.5, 7), layout="constrained")
     axes = figure.subplots()
@@ -122,7 +122,7 @@ def _score_chart(comparison: Comparison) -> Figure:
     axes.set(xlabel="Scored under", ylabel="Map")
     axes.set_title("Shortfall: 0 is the measure's own map, 100 an average random one")
     top = -0.5
-    for group, members in comparison.groups.items():
+    for group, members in experiment.groups.items():
         axes.text(len(columns) - 0.35, top + len(members) / 2, group, va="center")
         top += len(members)
         axes.axhline(top, c="k", lw=0.8)

@@ -143,10 +143,7 @@ def _saved_map(record: Any, path: Path) -> SavedMap:
         raise InputError(f'{path} holds a map with no "order"')
     if record.get("format", FORMAT) != FORMAT:
         raise InputError(f"{path} is not in format {FORMAT}: a newer release may read it")
-    label, sigma = (
-        str(record.get("name") or record.get("measure") or path.stem),
-        record.get("sigma"),
-    )
-    if isinstance(sigma, float):
+    label = str(record.get("name") or record.get("measure") or path.stem)
+    if isinstance(sigma := record.get("sigma"), float):
         label += f" {sigma:g}"
     return SavedMap(label, record["order"], record.get("source"), record.get("target"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .annealer import Progress, Search, anneal
+from .annealer import OnProgress, Search, anneal
 from .errors import InputError
 from .measures import Measure
 from .pairs import matched_pairs
@@ -27,7 +27,7 @@ def solve(
     source: ArrayLike,
     target: ArrayLike | None = None,
     search: Search | None = None,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Solution:
     """Anneal a one-to-one map from the `source` points to `target`, by default a line."""
     source, target = _spaces(source, target, MAX_SOLVED)

@@ -1,8 +1,9 @@
 """Results as Markdown, padded so that it also reads well in a terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 
-from .comparison import ELASTIC_NET, Comparison
+from .comparison import ELASTIC_NET, Experiment
 from .measures import Measure
 from .paper import CASES, CLASSES, MEASURES
 
@@ -13,18 +14,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: in
         [" ".join(cell.replace("|", "\\|").split()) for cell in row] for row in (header, *rows)
     ]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(
-        1, ["-" * (w - 1) + ("-" if i < text_columns else ":") for i, w in enumerate(widths)]
-    )
-    return "\n".join(
-        "| "
-        + " | ".join(
-            cell.ljust(width) if index < text_columns else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        + " |"
-        for row in cells
-    )
+    ends = ["-" if index < text_columns else ":" for index in range(len(widths))]
+    cells.insert(1, [end.rjust(width, "-") for end, width in zip(ends, widths, strict=True)])
+
+    def padded(index: int, cell: str) -> str:
+        return cell.ljust(widths[index]) if index < text_columns else cell.rjust(widths[index])
+
+    return "\n".join(f"| {' | '.join(starmap(padded, enumerate(row)))} |" for row in cells)
 
 
 def number(cost: float) -> str:
@@ -41,30 +37,29 @@ def cost_table(
     return table(["Measure", *columns], zip(labels, *figures, strict=True))
 
 
-def summary(comparison: Comparison) -> str:
+def summary(experiment: Experiment) -> str:
     """Printed against found costs, and where the two differ."""
     rows = [
         (case.panel, case.measure.label, case.printed, number(found.cost), case.verdict(found.cost))
-        for case, found in zip(CASES, comparison.solutions, strict=True)
+        for case, found in zip(CASES, experiment.solutions, strict=True)
     ]
     return "\n\n".join(
         [
             table(["Figure", "Measure", "Printed", "Found", "Verdict"], rows, text_columns=2),
-            "\n".join(f"- {finding}" for finding in findings(comparison)),
+            "\n".join(f"- {finding}" for finding in findings(experiment)),
         ]
     )
 
 
-def findings(comparison: Comparison) -> list[str]:
+def findings(experiment: Experiment) -> list[str]:
     """What this run confirms of the paper, and what it does not."""
     verdicts: dict[str, list[str]] = {"better": [], "equal": [], "worse": []}
-    for case, found in zip(CASES, comparison.solutions, strict=True):
+    for case, found in zip(CASES, experiment.solutions, strict=True):
         verdicts[case.verdict(found.cost)].append(case.measure.label)
+    phrases = {"better": "Better than", "equal": "Equal to", "worse": "Worse than"}
     said = [
-        f"{phrase} the printed cost on {len(names)} of {len(CASES)}: {', '.join(names)}."
-        for phrase, names in zip(
-            ("Better than", "Equal to", "Worse than"), verdicts.values(), strict=True
-        )
+        f"{phrases[verdict]} the printed cost on {len(names)} of {len(CASES)}: {', '.join(names)}."
+        for verdict, names in verdicts.items()
         if names
     ]
     mds = next(case for case in CASES if case.measure.name == "mds")
@@ -72,22 +67,22 @@ def findings(comparison: Comparison) -> list[str]:
         f"The printed mds cost has +sum(FG) where its formula has -2 sum(FG). By the formula it is"
         f" {mds.expected:.1f}, and the verdict uses that."
     )
-    shortfalls = zip(MEASURES, comparison.shortfalls[ELASTIC_NET], strict=True)
+    shortfalls = zip(MEASURES, experiment.shortfalls[ELASTIC_NET], strict=True)
     unbeaten = [measure.label for measure, shortfall in shortfalls if shortfall < 1e-9]
     said.append(
         f"Against the paper's claim, the elastic net is no worse on: {', '.join(unbeaten)}."
         if unbeaten
         else "As the paper says, the elastic net is worse on every measure than its annealed map."
     )
-    net = zip(CASES, comparison.costs[ELASTIC_NET], strict=True)
+    net = zip(CASES, experiment.costs[ELASTIC_NET], strict=True)
     if ahead := [case.measure.label for case, cost in net if case.verdict(cost) == "better"]:
         said.append(f"The elastic net beats the paper's printed cost on: {', '.join(ahead)}.")
-    return [*said, *_class_findings(comparison), *comparison.remarks]
+    return [*said, *_class_findings(experiment), *experiment.remarks]
 
 
-def _class_findings(comparison: Comparison) -> list[str]:
+def _class_findings(experiment: Experiment) -> list[str]:
     class_of = {case.measure.label: case.paper_class for case in CASES if case.paper_class}
-    nearest = {name: comparison.nearest(name) for name in comparison.orders}
+    nearest = {name: experiment.nearest(name) for name in experiment.orders}
     strays = [name for name in class_of if class_of[nearest[name]] != class_of[name]]
     said = [
         f"Its own measure apart, {len(class_of) - len(strays)} of the paper's {len(class_of)}"
@@ -102,14 +97,14 @@ def _class_findings(comparison: Comparison) -> list[str]:
     return said
 
 
-def report(comparison: Comparison) -> str:
+def report(experiment: Experiment) -> str:
     """The whole comparison, with the figures that lie beside it."""
-    members = [(group, name) for group, names in comparison.groups.items() for name in names]
+    members = [(group, name) for group, names in experiment.groups.items() for name in names]
     header = ["Group", "Map", *(measure.label for measure in MEASURES)]
-    costs = [[group, name, *map(number, comparison.costs[name])] for group, name in members]
+    costs = [[group, name, *map(number, experiment.costs[name])] for group, name in members]
     parts = [
         "# The 10x10 square on a line, against Goodhill and Sejnowski",
-        summary(comparison),
+        summary(experiment),
         "## The maps",
         *(f"![Figure {figure}](figure{figure}.png)" for figure in "2345"),
         "## Every map under every measure",

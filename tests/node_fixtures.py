@@ -14,7 +14,8 @@ from node_support import PATIENCE_S, NetworkCamera
 import jigsaw_node
 from jigsaw_node import Subscriber
 from jigsaw_node.cli import main
-from jigsaw_node.node import Node, loop
+from jigsaw_node.node import loop
+from jigsaw_node.node.loop import Node
 
 
 @pytest.fixture

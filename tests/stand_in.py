@@ -91,8 +91,8 @@ class Calibrator:
 
 if __name__ == "__main__":
     from jigsaw_node.cli import main
-    from jigsaw_node.node import checkpoints
+    from jigsaw_node.node import store
 
-    checkpoints.INTERVAL_S = checkpoints.URGENT_INTERVAL_S = 0.02
+    store.INTERVAL_S = store.URGENT_INTERVAL_S = 0.02
     sys.modules["jigsaw_node.calibrator"] = sys.modules[__name__]
     sys.exit(main())

@@ -30,7 +30,6 @@ COMMANDS = (
 # The commands that run the engine.
 LEARNERS = ("demo", "run", "replay", "check")
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
-OPENCV_NO_MEMORY = -4
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,9 +40,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**options)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(
-            BAD_INPUT, f"{self.prog}: {printable(redact(message))} (see {self.prog} --help)\n"
-        )
+        reason = printable(redact(message))
+        self.exit(BAD_INPUT, f"{self.prog}: {reason} (see {self.prog} --help)\n")
 
 
 class _Notes(logging.Handler):
@@ -90,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.error("%s", _describe(error))
         return BAD_INPUT
     except _memory_errors() as error:
-        if getattr(error, "code", OPENCV_NO_MEMORY) != OPENCV_NO_MEMORY:
+        if hasattr(error, "code") and error.code != sys.modules["cv2"].Error.StsNoMem:
             raise
         log.error("out of memory: work at a smaller --size, or with fewer cameras")
         return BAD_INPUT

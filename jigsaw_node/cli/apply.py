@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..drawing import VIEWS
 from ..errors import InputError
-from .options import check_writable, columns_and_rows, size, whole
+from .engine_options import split_of
+from .options import add_calibration, add_camera, add_split, add_topic, check_writable, size
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,9 +28,7 @@ def add_parser(commands: Any) -> None:
         "  jigsaw apply rig.npz left.png right.png --view equirectangular --out both.png\n"
         "  jigsaw apply camchain.yaml left.mp4 right.mp4 --view rectified --out pair.mp4",
     )
-    parser.add_argument(
-        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
-    )
+    add_calibration(parser)
     parser.add_argument(
         "inputs", metavar="INPUT", nargs="+", help="what `replay` reads, one for each camera"
     )
@@ -51,18 +50,9 @@ def add_parser(commands: Any) -> None:
         type=size,
         help="of the picture (default: as fine as the input)",
     )
-    parser.add_argument(
-        "--camera", metavar="INDEX", type=whole(0), help="only this camera of a rig, from 0"
-    )
-    parser.add_argument(
-        "--topic", metavar="NAME", action="append", help="a bag's images; once for each camera"
-    )
-    parser.add_argument(
-        "--split",
-        metavar="COLUMNSxROWS",
-        type=columns_and_rows,
-        help="each frame holds several cameras' pictures: 2x1 is side by side",
-    )
+    add_camera(parser)
+    add_topic(parser.add_argument)
+    add_split(parser.add_argument)
     parser.set_defaults(run=run)
 
 
@@ -77,10 +67,9 @@ def run(args: argparse.Namespace) -> int:
     from ..formats import read_calibration
     from ..sources import open_recordings
     from ..sources.lockstep import read_moments
-    from ..sources.split import Split
 
     check_writable(args.out, [args.map, *args.inputs])
-    pixel_map, split = read_calibration(args.map), Split(*args.split or ())
+    pixel_map, split = read_calibration(args.map), split_of(args)
     recordings = open_recordings(args.inputs, args.topic or ()).cameras
     given, chosen = len(recordings) * split.parts, slice(None)
     if given != len(pixel_map.cameras) and (args.camera is None or given > 1):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..view.terminal import printable
 from .learning import add_input_options, learn
-from .options import positive
+from .options import add_tolerance
 
 if TYPE_CHECKING:
     from ..calibrator import Calibrator
@@ -17,12 +17,6 @@ if TYPE_CHECKING:
     from ..pixel_map import PixelMap
 
 EXIT_STATUS = {"ok": 0, "drifted": 1, "unknown": 3}
-EXAMPLES = """examples:
-  jigsaw check camera.yaml clip.mp4
-  jigsaw check camchain.yaml left.mp4 right.mp4 --json
-  jigsaw check drive.bag
-
-exit status: 0 it does, 1 it has drifted, 3 the footage cannot tell, 2 bad input"""
 
 
 def add_parser(commands: Any) -> None:
@@ -30,7 +24,12 @@ def add_parser(commands: Any) -> None:
         "check",
         help="test a calibration that you already have against a recording",
         description="Does a calibration still suit this footage?",
-        epilog=EXAMPLES,
+        epilog="examples:\n"
+        "  jigsaw check camera.yaml clip.mp4\n"
+        "  jigsaw check camchain.yaml left.mp4 right.mp4 --json\n"
+        "  jigsaw check drive.bag\n"
+        "\n"
+        "exit status: 0 it does, 1 it has drifted, 3 the footage cannot tell, 2 bad input",
     )
     parser.add_argument(
         "reference",
@@ -39,12 +38,7 @@ def add_parser(commands: Any) -> None:
         help="a map, or a ROS, OpenCV, Kalibr, EuRoC or COLMAP calibration;"
         " or a bag alone, to test its own camera_info",
     )
-    parser.add_argument(
-        "--tolerance",
-        metavar="DEG",
-        type=positive,
-        help="the mean deviation that is still ok (default: 0.25)",
-    )
+    add_tolerance(parser.add_argument)
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     add_input_options(parser, nargs="*")
     parser.set_defaults(run=run)

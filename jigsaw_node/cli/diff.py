@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+from .options import add_calibration
 
 if TYPE_CHECKING:
     from ..model.layout_diff import Difference
@@ -24,9 +25,7 @@ def add_parser(commands: Any) -> None:
         description="Align a map with a known layout or another map, and say where they differ.",
         epilog="examples:\n  jigsaw diff map.npz taxels.csv\n  jigsaw diff today.npz monday.npz",
     )
-    parser.add_argument(
-        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
-    )
+    add_calibration(parser)
     parser.add_argument(
         "other",
         metavar="OTHER",
@@ -68,32 +67,30 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read(first: Path, second: Path) -> tuple["PixelMap", "PixelMap | None"]:
-    """Both as maps, unless the second is a layout. Other tools' files get the map's pixels."""
+    """Both as maps, unless the second is a layout."""
     from ..formats import is_foreign_calibration, read_calibration
-    from ..model.comparison import check_cameras
-    from ..pixel_map import PixelMap
+    from ..sources.layout_file import is_map
 
-    pixel_map = read_calibration(first)
     if is_foreign_calibration(second):
-        other = read_calibration(second)
-        check_cameras(other, pixel_map.cameras)
-        if size := _other_size(pixel_map, other):
-            other = read_calibration(second, size)
-        return pixel_map, other
-    try:
-        other = PixelMap.load(second)
-    except InputError:
-        return pixel_map, None
+        pixel_map = read_calibration(first)
+        return pixel_map, _read_like(second, pixel_map)
+    if not is_map(second):
+        return read_calibration(first), None
+    other = read_calibration(second)
     if is_foreign_calibration(first):
-        check_cameras(pixel_map, other.cameras)
-        if size := _other_size(other, pixel_map):
-            pixel_map = read_calibration(first, size)
-    return pixel_map, other
+        return _read_like(first, other), other
+    return read_calibration(first), other
 
 
-def _other_size(wanted: "PixelMap", found: "PixelMap") -> tuple[int, int] | None:
-    size = wanted.cameras[0].working_size
-    return None if size == found.cameras[0].working_size else size
+def _read_like(path: Path, pixel_map: "PixelMap") -> "PixelMap":
+    """Another tool's calibration, with the working pixels of this map."""
+    from ..formats import read_calibration
+    from ..model.comparison import check_cameras
+
+    found = read_calibration(path)
+    check_cameras(found, pixel_map.cameras)
+    size = pixel_map.cameras[0].working_size
+    return found if size == found.cameras[0].working_size else read_calibration(path, size)
 
 
 def _describe(

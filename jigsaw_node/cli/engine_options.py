@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..sources import Recording
 from ..sources.address import kind_of
-from .options import columns_and_rows, positive, size, whole
+from .options import add_baseline, add_split, add_topic, positive, size, whole
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,15 +24,8 @@ def add_engine_options(parser: argparse.ArgumentParser) -> list[argparse.Action]
     describe = parser.add_argument_group("the rig").add_argument
     add = parser.add_argument_group("learning").add_argument
     return [
-        describe(
-            "--topic", metavar="NAME", action="append", help="a bag's images; once for each camera"
-        ),
-        describe(
-            "--split",
-            metavar="COLUMNSxROWS",
-            type=columns_and_rows,
-            help="each frame holds several cameras' pictures: 2x1 is side by side",
-        ),
+        add_topic(describe),
+        add_split(describe),
         describe(
             "--mask",
             metavar="IMAGE",
@@ -40,12 +33,7 @@ def add_engine_options(parser: argparse.ArgumentParser) -> list[argparse.Action]
             action="append",
             help="black where the picture must be ignored; once, or once for each camera",
         ),
-        describe(
-            "--baseline",
-            metavar="METRES",
-            type=positive,
-            help="the distance between the first two cameras, which gives the rig a scale",
-        ),
+        add_baseline(describe),
         describe(
             "--imu",
             metavar="FILE|TOPIC",

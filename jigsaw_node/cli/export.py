@@ -7,7 +7,7 @@ from typing import Any
 
 from ..formats import FORMATS
 from ..model.files import replacing
-from .options import check_writable, positive, whole
+from .options import add_baseline, add_calibration, add_camera, check_writable
 
 
 def add_parser(commands: Any) -> None:
@@ -17,9 +17,7 @@ def add_parser(commands: Any) -> None:
         description="Write a map in another tool's format, in the full frame's coordinates.",
         epilog="example:\n  jigsaw export map.npz --format ros --out camera.yaml",
     )
-    parser.add_argument(
-        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
-    )
+    add_calibration(parser)
     parser.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
     parser.add_argument(
         "--out",
@@ -28,9 +26,7 @@ def add_parser(commands: Any) -> None:
         type=Path,
         help="for ros, a rig's later cameras go beside it, with _cam1, _cam2, ... in their names",
     )
-    parser.add_argument(
-        "--camera", metavar="INDEX", type=whole(0), help="only this camera of a rig, from 0"
-    )
+    add_camera(parser)
     parser.add_argument(
         "--model",
         type=str.lower,
@@ -38,12 +34,7 @@ def add_parser(commands: Any) -> None:
         help="the lens model (default: the simplest that fits)",
     )
     parser.add_argument("--name", help="ROS's camera_name (default: from the input's name)")
-    parser.add_argument(
-        "--baseline",
-        metavar="METRES",
-        type=positive,
-        help="the distance between a rig's first two cameras, which gives it a scale",
-    )
+    add_baseline(parser.add_argument)
     parser.set_defaults(run=run)
 
 

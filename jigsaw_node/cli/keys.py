@@ -4,11 +4,6 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-EXAMPLE = """example:
-  jigsaw keys keys laptop
-  jigsaw run 0 --bind 'tcp://*:5570' --keys keys/node
-  jigsaw status --connect tcp://robot:5570 --keys keys/laptop"""
-
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
@@ -16,7 +11,10 @@ def add_parser(commands: Any) -> None:
         help="make keys, so that only your machines can subscribe",
         description="Make a folder of keys for the node, and one for each client that it admits.\n"
         "Run it again to add clients; existing keys are kept.",
-        epilog=EXAMPLE,
+        epilog="example:\n"
+        "  jigsaw keys keys laptop\n"
+        "  jigsaw run 0 --bind 'tcp://*:5570' --keys keys/node\n"
+        "  jigsaw status --connect tcp://robot:5570 --keys keys/laptop",
     )
     parser.add_argument("folder", metavar="DIR", type=Path, help="where the folders go")
     parser.add_argument("clients", metavar="CLIENT", nargs="+", help="a name for each client")

@@ -11,6 +11,8 @@ from pathlib import Path
 from ..errors import InputError
 from ..wire.endpoints import DEFAULT_ENDPOINT
 
+AddArgument = Callable[..., argparse.Action]  # The `add_argument` of a parser or of a group.
+
 
 def add_connect(parser: argparse.ArgumentParser) -> None:
     """Add `--connect` and `--keys`, the two arguments of a `Subscriber`."""
@@ -25,8 +27,39 @@ def add_connect(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_calibration(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "map", metavar="MAP", type=Path, help="a map, or another tool's calibration"
+    )
+
+
+def add_camera(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--camera", metavar="INDEX", type=whole(0), help="only this camera of a rig, from 0"
+    )
+
+
+def add_topic(add: AddArgument) -> argparse.Action:
+    text = "a bag's images; once for each camera"
+    return add("--topic", metavar="NAME", action="append", help=text)
+
+
+def add_split(add: AddArgument) -> argparse.Action:
+    text = "each frame holds several cameras' pictures: 2x1 is side by side"
+    return add("--split", metavar="COLUMNSxROWS", type=_columns_and_rows, help=text)
+
+
+def add_baseline(add: AddArgument) -> argparse.Action:
+    text = "the distance between a rig's first two cameras, which gives it a scale"
+    return add("--baseline", metavar="METRES", type=positive, help=text)
+
+
+def add_tolerance(add: AddArgument) -> argparse.Action:
+    text = "the mean deviation from the reference that is still ok (default: 0.25)"
+    return add("--tolerance", metavar="DEG", type=positive, help=text)
+
+
 def add_timeout(parser: argparse.ArgumentParser) -> None:
-    """Add `--timeout`."""
     parser.add_argument(
         "--timeout",
         metavar="SECONDS",
@@ -77,8 +110,7 @@ def size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def columns_and_rows(text: str) -> tuple[int, int]:
-    """The argument type of `--split`."""
+def _columns_and_rows(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"([1-9]) *[xX] *([1-9])", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not columns and rows, such as 2x1")
     return int(match[1]), int(match[2])

@@ -17,12 +17,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PICTURES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
-EXAMPLES = """examples:
-  jigsaw replay waving.mp4 --out map.npz
-  jigsaw replay left.mp4 right.mp4 --out rig.npz --report rig.png
-  jigsaw replay drive.bag --topic /camera/image_raw --imu /imu --out map.npz
-  jigsaw replay skin.csv --dims 3 --out skin.npz"""
+REPORT_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 def add_parser(commands: Any) -> None:
@@ -30,7 +25,11 @@ def add_parser(commands: Any) -> None:
         "replay",
         help="learn a map from a recording",
         description="Learn a map from every frame of a recording, as fast as possible.",
-        epilog=EXAMPLES,
+        epilog="examples:\n"
+        "  jigsaw replay waving.mp4 --out map.npz\n"
+        "  jigsaw replay left.mp4 right.mp4 --out rig.npz --report rig.png\n"
+        "  jigsaw replay drive.bag --topic /camera/image_raw --imu /imu --out map.npz\n"
+        "  jigsaw replay skin.csv --dims 3 --out skin.npz",
     )
     parser.add_argument("--out", metavar="MAP", type=Path, required=True, help="the .npz to write")
     parser.add_argument("--report", metavar="PICTURE", type=Path, help="also draw how it went")
@@ -42,12 +41,12 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     inputs = [*args.inputs, *(args.mask or ()), args.motor, args.imu]
     check_writable(args.out, inputs)
-    if args.report is not None:
-        check_writable(args.report, [*inputs, args.out])
-        if args.report.suffix.lower() not in PICTURES:
-            raise InputError(f"--report writes {', '.join(PICTURES)}, not {args.report.name}")
     figure = None
     if args.report is not None:
+        check_writable(args.report, [*inputs, args.out])
+        if args.report.suffix.lower() not in REPORT_SUFFIXES:
+            known = ", ".join(REPORT_SUFFIXES)
+            raise InputError(f"--report writes {known}, not {args.report.name}")
         from ..view.report import ReplayFigure
 
         figure = ReplayFigure()

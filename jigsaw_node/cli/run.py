@@ -18,20 +18,13 @@ from ..view import DEFAULT_PORT
 from ..view.terminal import StatusDisplay
 from ..wire.endpoints import DEFAULT_ENDPOINT
 from .engine_options import add_engine_options, calibrator_options, motor_commands, split_of
-from .options import positive, size, whole
+from .options import add_tolerance, positive, size, whole
 
 if TYPE_CHECKING:
-    from ..node import Node
+    from ..node.loop import Node
     from ..sources.feed import Source
 
 log = logging.getLogger(__name__)
-
-EXAMPLES = """examples:
-  jigsaw run 0 --view
-  jigsaw run rtsp://camera.local/stream --size 320x240
-  rpicam-vid -t 0 -o - | jigsaw run -
-  jigsaw run 0 --reference camera.yaml
-  jigsaw run --config launch/rig.toml"""
 
 
 def add_parser(commands: Any) -> None:
@@ -39,7 +32,12 @@ def add_parser(commands: Any) -> None:
         "run",
         help="learn from live sources, and publish the map",
         description="Learn from cameras, streams or files, and publish the map until stopped.",
-        epilog=EXAMPLES,
+        epilog="examples:\n"
+        "  jigsaw run 0 --view\n"
+        "  jigsaw run rtsp://camera.local/stream --size 320x240\n"
+        "  rpicam-vid -t 0 -o - | jigsaw run -\n"
+        "  jigsaw run 0 --reference camera.yaml\n"
+        "  jigsaw run --config launch/rig.toml",
     )
     add = parser.add_argument
     flag = partial(add, action="store_true", default=None)
@@ -60,12 +58,7 @@ def add_parser(commands: Any) -> None:
         add("--capture-size", metavar="WxH", type=size, help="the mode to ask webcams for"),
         add("--fps", type=positive, help="the rate of recordings and pipes (default: their own)"),
         add("--reference", metavar="FILE", type=Path, help="a calibration to check all the time"),
-        add(
-            "--tolerance",
-            metavar="DEG",
-            type=positive,
-            help="how far it may be off (default: 0.25)",
-        ),
+        add_tolerance(add),
         flag("--view", help="serve the live page as well"),
         add("--view-port", metavar="PORT", type=whole(0, 65535), help=f"(default: {DEFAULT_PORT})"),
         flag("--json", help="print each status as a line of JSON"),
@@ -106,8 +99,8 @@ def _on_stop(action: Callable[[], object]) -> None:
 def _build(args: argparse.Namespace) -> "Node":
     if not args.sources:
         raise InputError("name a source, such as `jigsaw run 0`, or set `sources` in --config")
-    from ..node import Node
-    from ..node.checkpoints import Checkpoints
+    from ..node.loop import Node
+    from ..node.store import CheckpointStore
 
     sources = _open(args)
     imu = open_source(args.imu) if isinstance(args.imu, str) else None
@@ -122,7 +115,7 @@ def _build(args: argparse.Namespace) -> "Node":
         sources,
         bind=args.bind or DEFAULT_ENDPOINT,
         engine=calibrator_options(args, sources),
-        checkpoints=Checkpoints(args.sources, args.state_dir, args.topic or ()),
+        checkpoints=CheckpointStore(args.sources, args.state_dir, args.topic or ()),
         fresh=bool(args.fresh),
         keys=args.keys,
         share_previews=bool(args.share_previews),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..node import Node
+from ..node.loop import Node
 from ..pixel_map import PixelMap
 from ..scoring import ray_error_deg
 from ..simulate import Movement, Scene, lens_rays

@@ -117,9 +117,8 @@ class Epochs:
         if not moment.is_complete:
             return False
         formats = _formats_of(moment)
-        fitting = [
-            each for each in _usable([current, *self.standby]) if self._fits(each, moment, devices)
-        ]
+        usable = _usable([current, *self.standby])
+        fitting = [each for each in usable if self._fits(each, moment, devices)]
         exact = next((each for each in fitting if each.formats == formats), None)
         found = exact or next(iter(fitting), None)
         epoch = current.pixel_map.epoch
@@ -137,13 +136,8 @@ class Epochs:
         # Only a map that is known to be of other frames stays, once it has been taken up.
         stays = found is not exact and found is not None and found.formats is not None
         retired = replace(current, pixel_map=old.pixel_map())
-        self.standby = _usable(
-            [
-                retired if each is current else each
-                for each in (current, *self.standby)
-                if each is not found or stays
-            ]
-        )
+        others = (each for each in (current, *self.standby) if each is not found or stays)
+        self.standby = _usable([retired if each is current else each for each in others])
         self._current, self._cameras = (new, devices), new.pixel_map().cameras
         self._formats, self._misfits = formats, []
         action = f"taking up their {found.pixel_map.state} map" if found else "learning afresh"
@@ -181,9 +175,8 @@ class Epochs:
 
 
 def _feed(calibrator: "Calibrator", moment: Moment) -> None:
-    calibrator.update(
-        moment.frames, moment.command, None if moment.stamp is None else moment.stamps
-    )
+    stamps = None if moment.stamp is None else moment.stamps
+    calibrator.update(moment.frames, moment.command, stamps)
 
 
 def _formats_of(moment: Moment) -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError, ShapeChangedError
 from ..model.report import Report
+from ..sources.feed import POLL_S
 from ..sources.moments import Moment
 from ..sources.split import Split
 from ..sources.synchronizer import Synchronizer
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 Phase = Literal["starting", "compiling", "running", "finishing", "ended"]
 
-IDLE_S = 0.2  # How soon the end of a recording, or a stop, is noticed.
 NOTICE_S = 10.0  # How long a new epoch is mentioned in the advice.
 
 
@@ -60,7 +60,7 @@ class Learner:
         self.phase = "running"
         self._inputs.start()
         while not stopping.is_set():
-            if (moment := self._inputs.take(IDLE_S)) is not None:
+            if (moment := self._inputs.take(POLL_S)) is not None:
                 self._learn(moment)
             elif self.phase == "running" and self._inputs.has_ended:
                 self._finish()
@@ -93,10 +93,8 @@ class Learner:
         report = Report() if calibrator is None else calibrator.report()
         if resume is None or self.taken:
             return report
-        known = {
-            name: getattr(resume, name) for name in ("state", "frames", "error_deg", "fov_deg")
-        }
-        return replace(report, **known)
+        names = "state", "frames", "error_deg", "fov_deg"
+        return replace(report, **{name: getattr(resume, name) for name in names})
 
     @property
     def notice(self) -> str | None:

@@ -19,11 +19,11 @@ from ..wire.endpoints import DEFAULT_ENDPOINT
 from ..wire.publisher import Publisher
 from . import systemd
 from .checkpoint import Checkpoint
-from .checkpoints import Checkpoints
 from .epochs import Epochs
 from .learner import Learner
-from .monitor import Monitor
+from .reference import ReferenceCheck
 from .status import describe
+from .store import CheckpointStore
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Node:
         *,
         bind: str = DEFAULT_ENDPOINT,
         engine: Mapping[str, Any] | None = None,
-        checkpoints: Checkpoints | None = None,
+        checkpoints: CheckpointStore | None = None,
         fresh: bool = False,
         keys: Path | None = None,
         share_previews: bool = False,
@@ -83,7 +83,7 @@ class Node:
             self._epoch = checkpoints.unused_epoch() if checkpoints else 0
             self._cleanup = cleanup.pop_all()
         self._epochs = Epochs(engine, saved, tuple(each.device for each in sources), self._epoch)
-        self._monitor = Monitor(sources, reference, tolerance_deg)
+        self._reference = ReferenceCheck(sources, reference, tolerance_deg)
         self._map = self._epochs.resume
         # As with any option that does not suit the source, only a source of our own stops the node.
         self._must_check_reference = not any(each.is_open_to_others for each in sources)
@@ -175,17 +175,18 @@ class Node:
         if self._must_check_reference and self._learner.taken:
             self._must_check_reference = False
             if (current := self._epochs.checkpoint()) is not None:
-                self._monitor.check_suits(current.pixel_map)
+                self._reference.check_suits(current.pixel_map)
         self._counts.append((time.monotonic(), self._learner.taken))
         (then, taken_then), (now, taken) = self._counts[0], self._counts[-1]
         status |= {
             "fps": round((taken - taken_then) / (now - then), 1) if now > then else 0.0,
             "epoch": self._epoch,
-            "reference": self._monitor.verdict(self._map, status["verified_at"] is not None),
+            "reference": self._reference.verdict(self._map, status["verified_at"] is not None),
         }
         status = without_none(status)
         self._publisher.send_status(status)
         is_ready = self._learner.phase not in ("starting", "compiling")
         summary = " ".join(f"{status['state']}: {status['advice']}".splitlines())
-        systemd.notify(f"{'READY=1' * is_ready}\nWATCHDOG=1\nSTATUS={summary}".lstrip())
+        ready = "READY=1\n" if is_ready else ""
+        systemd.notify(f"{ready}WATCHDOG=1\nSTATUS={summary}")
         return status

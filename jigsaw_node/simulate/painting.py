@@ -114,9 +114,8 @@ def _tree(canvas: np.ndarray, rng: Generator, foot: np.ndarray, size: float) -> 
     for spread in np.linspace(0.4, 0.1, 14):
         offset = rng.normal(0, 0.28, 2)
         clump = _rosette(size * spread, 5, 0.1, rng.random())
-        _fill(
-            canvas, foot + size * (offset - [0, 1.1]) + clump, leaves * (0.9 - 0.6 * offset.sum())
-        )
+        shade = 0.9 - 0.6 * offset.sum()
+        _fill(canvas, foot + size * (offset - [0, 1.1]) + clump, leaves * shade)
 
 
 def _meadow(canvas: np.ndarray, rng: Generator) -> None:
@@ -142,11 +141,8 @@ def _fractal(rng: Generator, height: int, roughness: float) -> np.ndarray:
         tile += rng.standard_normal(tile.shape, np.float32)
     down = np.linspace(0, np.pi, height, dtype=np.float32)[:, None]
     around = np.linspace(0, 2 * np.pi, 2 * height, endpoint=False, dtype=np.float32)
-    x, y, z = (
-        np.sin(down) * np.sin(around),
-        np.cos(down) + 0 * around,
-        np.sin(down) * np.cos(around),
-    )
+    x, z = np.sin(down) * np.sin(around), np.sin(down) * np.cos(around)
+    y = np.broadcast_to(np.cos(down), x.shape)
     axes = [(axis + 1) * ((len(tile) - 1) / 2) for axis in (x, y, z)]
     noise = sum(
         cv2.remap(layer, axes[index - 1], axes[index], cv2.INTER_LINEAR) * abs((y, z, x)[index])

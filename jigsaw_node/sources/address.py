@@ -39,9 +39,8 @@ def kind_of(text: str) -> Kind:
         return "pipe"
     if re.fullmatch(r"[0-9]{1,3}", text) and not os.path.isdir(text):
         return "device"
-    return (
-        "device" if text.startswith("/dev/") and not text.startswith("/dev/shm/") else "recording"
-    )
+    is_device = text.startswith("/dev/") and not text.startswith("/dev/shm/")
+    return "device" if is_device else "recording"
 
 
 def redact(text: str) -> str:

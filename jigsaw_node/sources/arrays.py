@@ -18,6 +18,7 @@ from .table import read_table
 log = logging.getLogger(__name__)
 
 MAX_FRAME_BYTES = 256 << 20  # An 8K colour frame of 16 bits takes 200 MB.
+MAX_SENT_BYTES = 64 << 20  # Of a message's picture, packed or not. A 4K colour frame takes 25 MB.
 _NOT_SIGNALS = frozenset(
     ("time", "timestamp", "stamp", "date", "datetime", "frame", "index", "command")
 )
@@ -31,17 +32,27 @@ def checked_frame(frame: np.ndarray) -> np.ndarray:
     return np.asarray(frame, frame.dtype.newbyteorder("="))
 
 
-def map_array(path: Path) -> np.ndarray:
-    """A `.npy` file, memory-mapped."""
+def _memory_mapped(path: Path) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, OverflowError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(f"{path} is not a whole .npy array of numbers") from error
 
 
+def named_array(path: Path, *names: str) -> np.ndarray:
+    """A `.npy` file, memory-mapped, or a `.npz` file's only array or first of these names."""
+    if path.suffix.lower() != ".npz":
+        return _memory_mapped(path)
+    arrays = read_archive(path)
+    for key in arrays if len(arrays) == 1 else names:
+        if key in arrays:
+            return np.asarray(arrays[key])
+    raise InputError(f"{path} has no array named {' or '.join(names)}, only {', '.join(arrays)}")
+
+
 def open_array(path: Path) -> Recording:
     """An array whose first axis is time."""
-    array = _from_archive(path) if path.suffix.lower() == ".npz" else map_array(path)
+    array = named_array(path, "frames", "signals")
     if not 2 <= array.ndim <= 4 or math.prod(array.shape) == 0:
         raise InputError(
             f"{path} has shape {array.shape}; expected (time, signal) or (time, height, width),"
@@ -54,14 +65,6 @@ def open_array(path: Path) -> Recording:
         return (np.array(checked_frame(frame), order="C") for frame in array)
 
     return Recording.unstamped(path.name, read, count_hint=len(array), count_is_exact=True)
-
-
-def _from_archive(path: Path) -> np.ndarray:
-    arrays = read_archive(path)
-    for key in arrays if len(arrays) == 1 else ("frames", "signals"):
-        if key in arrays:
-            return np.asarray(arrays[key])
-    raise InputError(f"{path} has no array named frames or signals, only {', '.join(arrays)}")
 
 
 def open_signal_table(path: Path) -> Recording:

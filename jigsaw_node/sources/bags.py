@@ -20,13 +20,9 @@ from rosbags.typesys import Stores, get_typestore
 from ..errors import InputError
 from . import encodings
 from .imu import ImuRecording
-from .recording import DEFAULT_FPS, Recording, Stamped, rising, usual_period_s
+from .recording import RATE_SAMPLE, Recording, Stamped, rising, usual_fps
 
 log = logging.getLogger(__name__)
-
-IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-IMU, CAMERA_INFO = "sensor_msgs/msg/Imu", "sensor_msgs/msg/CameraInfo"
-RATE_SAMPLE = 16  # Messages from which a frame rate is taken.
 
 # Bags from before ROS 2 Iron do not define their own types.
 _DEFAULT_TYPES = get_typestore(Stores.ROS2_HUMBLE)
@@ -46,11 +42,11 @@ class Bag:
             self._topics = {name: each for name, each in reader.topics.items() if each.msgcount}
 
     def imu_topics(self) -> list[str]:
-        return self._of_type(IMU)
+        return self._of_type("Imu")
 
     def image_topics(self, wanted: Sequence[str]) -> list[str]:
         """The wanted ones by their own names; with none wanted, the only one."""
-        found = self._of_type(IMAGE, COMPRESSED_IMAGE)
+        found = self._of_type("Image", "CompressedImage")
         if not found:
             held = ", ".join(sorted({str(topic.msgtype) for topic in self._topics.values()}))
             raise InputError(f"{self.path} has no ROS images; it holds {held or 'no messages'}")
@@ -64,8 +60,7 @@ class Bag:
     def recording(self, topic: str) -> Recording:
         """One of the `image_topics`."""
         count = self._topics[topic].msgcount
-        period_s = usual_period_s(stamp for _, stamp in islice(self._messages(topic), RATE_SAMPLE))
-        fps = 1 / period_s if period_s else DEFAULT_FPS
+        fps = usual_fps(stamp for _, stamp in islice(self._messages(topic), RATE_SAMPLE))
         _, start_s = next(self._images(topic))
         return Recording(
             topic, lambda: rising(self._images(topic), 1 / fps), count, fps=fps, start_s=start_s
@@ -83,7 +78,7 @@ class Bag:
         """The camera_info beside an image topic, laid out as ROS's YAML file is."""
         beside = (
             name
-            for name in self._of_type(CAMERA_INFO)
+            for name in self._of_type("CameraInfo")
             if image_topic.startswith(name[: name.rfind("/") + 1])
         )
         topic = max(beside, key=lambda name: name.count("/"), default=None)
@@ -109,7 +104,8 @@ class Bag:
             "roi": vars(message.roi),
         }
 
-    def _of_type(self, *types: str) -> list[str]:
+    def _of_type(self, *kinds: str) -> list[str]:
+        types = {f"sensor_msgs/msg/{kind}" for kind in kinds}
         return [name for name, topic in self._topics.items() if topic.msgtype in types]
 
     def _find(self, wanted: str, found: list[str], kind: str) -> str:

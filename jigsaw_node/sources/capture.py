@@ -1,13 +1,14 @@
 """Webcams and network streams, read by a child process.
 
 A decoder can block for minutes, beyond the reach of any signal. A child can simply be killed.
+It writes lines of JSON: a frame's `stamp`, `position_s`, `shape` and `dtype`, followed by its
+pixels; or `has_ended`, when there are no more frames.
 """
 
 import json
 import logging
 import math
 import os
-import struct
 import subprocess
 import sys
 import threading
@@ -20,7 +21,7 @@ import numpy as np
 
 from .address import kind_of, stream_name
 from .devices import identify
-from .feed import STALLED_AFTER_S, Feed, Source
+from .feed import POLL_S, STALLED_AFTER_S, Feed, Source
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +29,6 @@ REOPEN_AFTER_S = 5.0  # Once frames have flowed.
 REOPEN_PLAYLIST_AFTER_S = 30.0  # HLS comes in segments of up to some ten seconds.
 FIRST_OPEN_S, LONGEST_OPEN_S = 10.0, 60.0  # Doubled at each try: key frames may be far apart.
 PIPE_BYTES = 1 << 20  # The most that Linux grants; a large frame then takes a few reads, not 40.
-
-# What the child writes: kind, stamp, position in a playlist, height, width, channels and bytes a
-# sample; then the pixels.
-HEADER = struct.Struct("<BddIIII")
-FRAME, FAILED, ENDED = range(3)
 
 
 class Capture(Source):
@@ -80,15 +76,15 @@ class Capture(Source):
         reader.start()
         try:
             # Not on its command line, which every user of the machine can read.
-            request: dict[str, object] = {
+            request = {
                 "location": self._location,
                 "device": self._is_device,
                 "size": self._size,
+                "position_s": self._position_s,
             }
-            request["position_s"] = self._position_s
             with suppress(OSError):
                 os.write(child.stdin.fileno(), json.dumps(request).encode() + b"\n")
-            while not feed.stopping.wait(0.2) and reader.is_alive():
+            while not feed.stopping.wait(POLL_S) and reader.is_alive():
                 silent_s = time.monotonic() - (self._heard_at or started_at)
                 is_playlist = not math.isnan(self._position_s)
                 reopen_s = REOPEN_PLAYLIST_AFTER_S if is_playlist else REOPEN_AFTER_S
@@ -107,25 +103,25 @@ class Capture(Source):
 
     def _read(self, pipe: IO[bytes], feed: Feed) -> None:
         with pipe:
-            while len(header := pipe.read(HEADER.size)) == HEADER.size:
-                kind, stamp, position_s, height, width, channels, depth = HEADER.unpack(header)
-                if kind == ENDED:
+            while (line := pipe.readline()).endswith(b"\n"):
+                header = json.loads(line)
+                if header.get("has_ended"):
                     self._has_ended = True
                     feed.report("ended", "has ended")
                     return
-                if kind == FAILED:
+                if "shape" not in header:
                     self._heard_at, self._is_flowing = time.monotonic(), False
                     feed.report("absent", self._why_absent())
                     continue
-                frame = np.empty((height, width, channels), f"u{depth}")
+                frame = np.empty(header["shape"], header["dtype"])
                 if cast(BufferedReader, pipe).readinto(frame.data.cast("B")) < frame.nbytes:
                     return
-                self._position_s = position_s
+                self._position_s = header["position_s"]
                 if not feed.repeats(frame):
                     if self._is_device and not self._is_flowing:
-                        self._note_opened((width, height))
+                        self._note_opened((frame.shape[1], len(frame)))
                     self._heard_at, self._is_flowing = time.monotonic(), True
-                    feed.put(frame, stamp)
+                    feed.put(frame, header["stamp"])
 
     def _note_opened(self, size: tuple[int, int]) -> None:
         self.device = identify(self._path)

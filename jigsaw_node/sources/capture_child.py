@@ -5,11 +5,10 @@ import os
 import sys
 import threading
 import time
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
-from .capture import ENDED, FAILED, FRAME, HEADER
 from .stream import Stream
 from .webcam import Webcam
 
@@ -31,17 +30,17 @@ def main() -> None:
     while True:
         retry_s = min(2 * retry_s, LONGEST_RETRY_S)
         for frame, stamp in camera.frames():
-            _write(pipe, frame, stamp, camera.position_s)
+            pixels = np.atleast_3d(frame)
+            form = {"shape": pixels.shape, "dtype": pixels.dtype.str}
+            _write(pipe, form | {"stamp": stamp, "position_s": camera.position_s}, frame.data)
             retry_s = FIRST_RETRY_S
-        pipe.write(HEADER.pack(ENDED if camera.has_ended else FAILED, 0, 0, 0, 0, 0, 0))
-        pipe.flush()
+        _write(pipe, {"has_ended": camera.has_ended})
         time.sleep(retry_s)
 
 
-def _write(pipe: IO[bytes], frame: np.ndarray, stamp: float, position_s: float) -> None:
-    channels = frame.shape[2] if frame.ndim == 3 else 1
-    pipe.write(HEADER.pack(FRAME, stamp, position_s, *frame.shape[:2], channels, frame.itemsize))
-    pipe.write(frame.data)
+def _write(pipe: IO[bytes], header: dict[str, Any], pixels: bytes | memoryview = b"") -> None:
+    pipe.write(json.dumps(header).encode() + b"\n")
+    pipe.write(pixels)
     pipe.flush()
 
 

@@ -11,9 +11,9 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from ..errors import InputError
+from .arrays import MAX_SENT_BYTES
 from .images import decode_image
 
-MAX_UNPACKED_BYTES = 64 << 20  # A 4K colour frame takes 25 MB.
 _DEPTH_HEADER_BYTES = 12  # What `compressedDepth` puts before its PNG.
 
 # Each encoding's type of sample, samples a pixel, and OpenCV's conversion to BGR.
@@ -65,9 +65,8 @@ def from_array(encoding: str, array: np.ndarray) -> np.ndarray:
     """The picture in an array of rows, whose channels need no axis of their own."""
     sample, channels, conversion = _layout(encoding)
     misfit = InputError(f"{array.dtype} of shape {array.shape} is not a picture in {encoding}")
-    has_channels = array.shape[2:] == (channels,) or (
-        array.ndim == 2 and array.shape[1] % channels == 0
-    )
+    is_interleaved = array.ndim == 2 and array.shape[1] % channels == 0
+    has_channels = is_interleaved or array.shape[2:] == (channels,)
     if array.dtype.str[1:] != sample or not has_channels or array.size == 0:
         raise misfit
     pixels = np.ascontiguousarray(array, sample).reshape(len(array), -1, channels)
@@ -83,8 +82,8 @@ def from_compressed(encoding: str, data: bytes) -> np.ndarray:
     """A JPEG or PNG. `encoding` is as in a `CompressedImage`: `png`, or `rgb8; jpeg compressed`."""
     if "compressedDepth" in encoding:
         data = data[_DEPTH_HEADER_BYTES:]
-    if 3 * _pixels_in(data, encoding) > MAX_UNPACKED_BYTES:
-        raise InputError(f"a picture unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB")
+    if 3 * _pixels_in(data, encoding) > MAX_SENT_BYTES:
+        raise InputError(f"a picture unpacks to more than {MAX_SENT_BYTES >> 20} MB")
     image = decode_image(data, f"the `{encoding}` data")
     original = encoding.partition(";")[0]
     is_mosaic = original.startswith("bayer_") and image.ndim == 2

@@ -10,10 +10,11 @@ from typing import Any, Literal
 import numpy as np
 
 from .imu import ImuSample
-from .recording import usual_period_s
+from .recording import RATE_SAMPLE, usual_period_s
 
 Trouble = Literal["stalled", "absent", "ended"]
 
+POLL_S = 0.2  # How soon a thread that waits notices a stop, or the end of a recording.
 STALLED_AFTER_S = 2.0
 MIN_PATIENCE_S = 0.5  # How long a rig waits for a camera, unless it is known to be slower.
 MAX_LATENCY_S = 2.0  # Long enough to ride out the engine's slowest step.
@@ -55,7 +56,7 @@ class Source:
         raise NotImplementedError
 
 
-class Clock:
+class FeedGroup:
     """What the feeds of one rig share: a lock, the times of starting and stopping, and the IMU."""
 
     def __init__(self) -> None:
@@ -71,14 +72,14 @@ class Clock:
 class Feed:
     """One source's frames, on their way to the engine. The oldest go when it falls behind."""
 
-    def __init__(self, clock: Clock) -> None:
-        self.stopping = clock.stopping
+    def __init__(self, group: FeedGroup) -> None:
+        self.stopping = group.stopping
         self.queue: deque[Frame] = deque()
         self.dropped = 0
         self.has_gap = False
         self.last_arrival = time.monotonic()
-        self._clock = clock
-        self._stamps: deque[float] = deque(maxlen=16)
+        self._group = group
+        self._stamps: deque[float] = deque(maxlen=RATE_SAMPLE)
         self._trouble: tuple[Trouble, str] | None = ("absent", "is being opened")
         self._previous: np.ndarray | None = None
         self._fault = -math.inf, ""  # When the last useless frame came, and what was wrong.
@@ -86,40 +87,37 @@ class Feed:
     def put(self, data: np.ndarray, stamp: float | None = None, command: int | None = None) -> None:
         """Hand over a frame for good, with its capture time and the move made just before it."""
         frame = Frame(data, time.time() if stamp is None else stamp, time.monotonic(), command)
-        with self._clock.changed:
+        with self._group.changed:
             self._trouble, self.last_arrival = None, frame.arrival
             self._stamps.append(frame.stamp)
-            if self._clock.started_at is None:
+            if self._group.started_at is None:
                 return
             self.queue.append(frame)
             waiting = len(self.queue)
-            if (
-                frame.arrival - self.queue[0].arrival > MAX_LATENCY_S
-                or waiting * data.nbytes > MAX_QUEUED_BYTES
-                or waiting > MAX_QUEUED_FRAMES
-            ):
+            is_late = frame.arrival - self.queue[0].arrival > MAX_LATENCY_S
+            if is_late or waiting * data.nbytes > MAX_QUEUED_BYTES or waiting > MAX_QUEUED_FRAMES:
                 self._drop(waiting // 2)  # In one piece, so that the rest are still consecutive.
-            self._clock.changed.notify_all()
+            self._group.changed.notify_all()
 
     def put_imu(self, sample: ImuSample) -> None:
         """Hand over a sample. One that is out of order is dropped, unless its clock has reset."""
-        clock = self._clock
-        with clock.changed:
-            if clock.imu_stamp - MAX_LATENCY_S < sample.stamp <= clock.imu_stamp:
+        group = self._group
+        with group.changed:
+            if group.imu_stamp - MAX_LATENCY_S < sample.stamp <= group.imu_stamp:
                 return
-            if sample.stamp < clock.imu_stamp:
-                clock.imu.clear()
-            clock.imu.append(sample)
-            clock.imu_stamp, clock.imu_offset_s = sample.stamp, sample.stamp - time.monotonic()
+            if sample.stamp < group.imu_stamp:
+                group.imu.clear()
+            group.imu.append(sample)
+            group.imu_stamp, group.imu_offset_s = sample.stamp, sample.stamp - time.monotonic()
 
     def wait_for_room(self) -> bool:
         """For a source that can wait: until a frame would not be dropped. False on stopping."""
-        clock = self._clock
-        with clock.changed:
+        group = self._group
+        with group.changed:
             while not self.stopping.is_set():
-                if clock.started_at is not None and len(self.queue) < 2:
+                if group.started_at is not None and len(self.queue) < 2:
                     return True
-                clock.changed.wait()
+                group.changed.wait()
         return False
 
     def repeats(self, data: np.ndarray) -> bool:
@@ -135,30 +133,30 @@ class Feed:
 
     def refuse(self, problem: str) -> None:
         """Count a frame that was no use. The problem is shown if no good one follows."""
-        with self._clock.changed:
+        with self._group.changed:
             self.dropped, self.has_gap = self.dropped + 1, True
         self._fault = time.monotonic(), f"sends what cannot be used: {problem}"
 
     def report(self, trouble: Trouble, reason: str) -> None:
         """Say why no frames come, in words that follow the source's name."""
-        with self._clock.changed:
+        with self._group.changed:
             self._trouble, self.has_gap = (trouble, reason), self.has_gap or trouble != "ended"
-            self._clock.playing.pop(self, None)
-            self._clock.changed.notify_all()
+            self._group.playing.pop(self, None)
+            self._group.changed.notify_all()
 
     def keep_in_step(self, offset_s: float) -> float | None:
         """For recordings: wait for the engine, and for the others to get this far.
 
         Returns the stamp of that moment, or None if the node is stopping.
         """
-        clock = self._clock
-        with clock.changed:
-            clock.playing[self] = offset_s
-            clock.changed.notify_all()
+        group = self._group
+        with group.changed:
+            group.playing[self] = offset_s
+            group.changed.notify_all()
             while not self.stopping.is_set():
-                if clock.started_at is not None and min(clock.playing.values()) >= offset_s:
-                    return clock.started_at + offset_s
-                clock.changed.wait()
+                if group.started_at is not None and min(group.playing.values()) >= offset_s:
+                    return group.started_at + offset_s
+                group.changed.wait()
         return None
 
     def _drop(self, count: int) -> None:
@@ -171,7 +169,7 @@ class Feed:
     def trouble(self) -> tuple[Trouble, str] | None:
         """None while frames come."""
         now = time.monotonic()
-        if self in self._clock.playing:
+        if self in self._group.playing:
             return None
         faulted_at, fault = self._fault
         if now - faulted_at < STALLED_AFTER_S < now - self.last_arrival:
@@ -185,7 +183,7 @@ class Feed:
         """Whether its next frame is worth waiting for."""
         patience_s = max(MIN_PATIENCE_S, 3 * self.period_s)
         is_recent = time.monotonic() - self.last_arrival < patience_s
-        return self in self._clock.playing or (is_recent and self.trouble is None)
+        return self in self._group.playing or (is_recent and self.trouble is None)
 
     @property
     def offset_s(self) -> float | None:
@@ -195,5 +193,5 @@ class Feed:
     @property
     def period_s(self) -> float:
         """The usual time between recent frames, and 0 until that is known."""
-        with self._clock.changed:
+        with self._group.changed:
             return usual_period_s(self._stamps)

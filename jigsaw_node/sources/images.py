@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from .recording import DEFAULT_FPS, IMAGE_SUFFIXES, Recording, Stamped, usual_period_s
+from .recording import IMAGE_SUFFIXES, Recording, Stamped, usual_fps
 
 log = logging.getLogger(__name__)
 
-_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
+_NUMERIC_NAME = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
 def open_images(path: Path) -> Recording:
@@ -44,8 +44,7 @@ def open_images(path: Path) -> Recording:
                 )
             yield (previous := image), stamp
 
-    period_s = usual_period_s(stamp for stamp in stamps if stamp is not None)
-    fps = 1 / period_s if period_s else DEFAULT_FPS
+    fps = usual_fps(stamp for stamp in stamps if stamp is not None)
     return Recording(path.resolve().name, read, len(files), True, fps, stamps[0])
 
 
@@ -67,7 +66,7 @@ def _read_image(path: Path) -> np.ndarray:
 
 def _stamps(names: list[str]) -> list[float | None]:
     """The times, in seconds, of names that are timestamps. Counters and dates are not."""
-    if len(names) > 1 and all(map(_NUMBER.fullmatch, names)):
+    if len(names) > 1 and all(map(_NUMERIC_NAME.fullmatch, names)):
         values = np.array(names, float)
         steps = np.diff(values)
         if any("." in name for name in names):
@@ -83,7 +82,7 @@ def _stamps(names: list[str]) -> list[float | None]:
 
 
 def _in_order(files: list[Path]) -> list[Path]:
-    if all(_NUMBER.fullmatch(file.stem) for file in files):
+    if all(_NUMERIC_NAME.fullmatch(file.stem) for file in files):
         return sorted(files, key=lambda file: (float(file.stem), file.name))  # 1.25 before 1.5
 
     def natural(file: Path) -> list[int | str]:

@@ -9,14 +9,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..model.camera import MAX_SIGNALS
-from ..model.map_format import read_archive
 from ..pixel_map import PixelMap
-from .arrays import map_array
+from .arrays import named_array
 from .table import Table, read_table
 
 Layout = tuple[np.ndarray, tuple[str, ...] | None]
 
-_ARRAY_KEYS = ("positions", "layout", "truth")
 _NAME_COLUMNS = ("name", "label", "channel", "electrode", "taxel", "sensor")
 _ROW_NUMBER_COLUMNS = ("signal", "index", "id", "row", "")
 
@@ -24,11 +22,11 @@ _ROW_NUMBER_COLUMNS = ("signal", "index", "id", "row", "")
 def read_layout(path: str | os.PathLike[str]) -> Layout:
     """(N, D) float positions, NaN where unknown, and the signals' names if the file has them."""
     path = Path(path)
-    suffix = path.suffix.lower()
-    if suffix == ".npy":
-        positions, names = map_array(path), None
-    elif suffix == ".npz":
-        positions, names = _from_archive(path)
+    if is_map(path):
+        pixel_map = PixelMap.load(path)
+        positions, names = pixel_map.positions, pixel_map.signal_names
+    elif path.suffix.lower() in (".npy", ".npz"):
+        positions, names = named_array(path, "positions", "layout", "truth"), None
     else:
         positions, names = _from_table(read_table(path))
     if positions.ndim not in (1, 2) or positions.dtype.kind not in "iuf" or positions.size == 0:
@@ -45,7 +43,7 @@ def read_layout(path: str | os.PathLike[str]) -> Layout:
 
 def is_map(path: Path) -> bool:
     """Whether it is a map's file, and not some other archive."""
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return "format.npy" in archive.namelist()
     return False
 
@@ -62,17 +60,6 @@ def in_order_of(layout: Layout, wanted: tuple[str, ...] | None) -> np.ndarray:
     if (found < 0).all():
         raise InputError(f"the layout names none of the signals, such as {wanted[0]!r}")
     return np.where(found[:, None] < 0, np.nan, positions[found])
-
-
-def _from_archive(path: Path) -> Layout:
-    arrays = read_archive(path)
-    if "format" in arrays:
-        pixel_map = PixelMap.load(path)
-        return pixel_map.positions, pixel_map.signal_names
-    for key in arrays if len(arrays) == 1 else _ARRAY_KEYS:
-        if key in arrays:
-            return np.asarray(arrays[key]), None
-    raise InputError(f"{path} has no array named {' or '.join(_ARRAY_KEYS)}")
 
 
 def _from_table(table: Table) -> Layout:

@@ -3,9 +3,6 @@
 import logging
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-
-import numpy as np
 
 from .moments import Moment, earliest
 from .recording import Recording
@@ -29,14 +26,6 @@ def read_moments(
         while batch := upcoming.result():
             upcoming = decoder.submit(_batch, moments)
             yield from batch
-
-
-def read_together(
-    recordings: Sequence[Recording],
-) -> Generator[list[np.ndarray | None], None, None]:
-    """The frames of `read_moments`."""
-    with closing(read_moments(recordings)) as moments:
-        yield from (moment.frames for moment in moments)
 
 
 def _merge(recordings: Sequence[Recording], commands: Iterator[int | None]) -> Iterator[Moment]:

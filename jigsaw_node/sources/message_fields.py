@@ -65,11 +65,10 @@ def _decoded(fields: Fields) -> np.ndarray:
         return encodings.from_compressed(encoding, data)
     if "shape" in fields:
         return encodings.from_array(encoding, _array(fields))
-    width, height, step, is_bigendian = sizes = [
-        fields.get(key, 0) for key in ("width", "height", "step", "is_bigendian")
-    ]
+    sizes = [fields.get(key, 0) for key in ("width", "height", "step", "is_bigendian")]
     if not all(isinstance(size, int) for size in sizes):
         raise InputError("`width`, `height`, `step` or `is_bigendian` is not a whole number")
+    width, height, step, is_bigendian = sizes
     return encodings.from_rows(encoding, data, width, height, step, bool(is_bigendian))
 
 
@@ -83,8 +82,7 @@ def _stamp(fields: Fields) -> float | None:
 def _vector(fields: Fields, key: str) -> tuple[float, ...]:
     given = fields[key]
     values = given.tolist() if isinstance(given, np.ndarray) else given
-    if not (isinstance(values, list) and len(values) == 3) or not all(
-        isinstance(value, int | float) and math.isfinite(value) for value in values
-    ):
+    is_triple = isinstance(values, list) and len(values) == 3
+    if not (is_triple and all(isinstance(x, int | float) and math.isfinite(x) for x in values)):
         raise InputError(f"`{key}` is not three numbers")
     return tuple(map(float, values))

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 Stamped = tuple["np.ndarray", float | None]
 
 DEFAULT_FPS = 30.0
+RATE_SAMPLE = 16  # Frames from which a rate is taken.
+MAX_TRANSIT_S = 1.0  # A frame that seems to have taken longer was stamped on another clock.
 IMAGE_SUFFIXES = frozenset(
     (".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
 )
@@ -74,6 +76,11 @@ class Recording:
 def usual_period_s(stamps: Iterable[float]) -> float:
     """The median step, which a gap does not lengthen. 0 if there is none."""
     return statistics.median([abs(later - stamp) for stamp, later in pairwise(stamps)] or [0.0])
+
+
+def usual_fps(stamps: Iterable[float]) -> float:
+    period_s = usual_period_s(stamps)
+    return 1 / period_s if period_s else DEFAULT_FPS
 
 
 def rising(frames: Iterable[Stamped], period_s: float) -> Iterator[Stamped]:

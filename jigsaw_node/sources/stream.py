@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..errors import InputError
+from .recording import MAX_TRANSIT_S
 from .video import Video
 
-MAX_JITTER_S = 1.0  # A frame that is later than this shows that the stream's clock has jumped.
 MAX_DRIFT = 1e-3  # How much slower than ours a camera's clock may run.
 MAX_PLAYLIST_S = 120.0  # A playlist that starts further back than this has begun anew.
 
@@ -56,7 +56,7 @@ class _Follower:
     def stamp(self, own_s: float) -> float:
         seen_s = time.time() - own_s
         allowed_s = self._offset_s + MAX_DRIFT * abs(own_s - self._previous_s)
-        self._offset_s = seen_s if seen_s > allowed_s + MAX_JITTER_S else min(seen_s, allowed_s)
+        self._offset_s = seen_s if seen_s > allowed_s + MAX_TRANSIT_S else min(seen_s, allowed_s)
         self._previous_s = own_s
         return own_s + self._offset_s
 
@@ -68,7 +68,7 @@ class _Pacer:
         self._offset_s = math.inf
 
     def stamp(self, own_s: float) -> float:
-        if abs(own_s + self._offset_s - time.time()) > MAX_JITTER_S:
+        if abs(own_s + self._offset_s - time.time()) > MAX_TRANSIT_S:
             self._offset_s = time.time() - own_s
         time.sleep(max(own_s + self._offset_s - time.time(), 0))
         return own_s + self._offset_s

@@ -4,11 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from .feed import Clock, Feed, Frame, Source
+from .feed import Feed, FeedGroup, Frame, Source
 from .imu import LEAD_S, ImuSample
 from .moments import Moment, earliest
-
-SAME_CLOCK_S = 1.0  # Stamps that disagree by more than any transport explains are not comparable.
+from .recording import MAX_TRANSIT_S
 
 
 class Synchronizer:
@@ -22,8 +21,8 @@ class Synchronizer:
     def __init__(self, sources: Sequence[Source], imu: Source | None = None) -> None:
         self.sources = sources
         self._imu = imu
-        self._clock = Clock()
-        self.feeds = [Feed(self._clock) for _ in sources]
+        self._group = FeedGroup()
+        self.feeds = [Feed(self._group) for _ in sources]
         self._shifts_s = [0.0] * len(sources)  # What puts each one's stamps on the first's clock.
         self._threads: list[threading.Thread] = []
 
@@ -32,23 +31,23 @@ class Synchronizer:
         for source, feed in zip(self.sources, self.feeds, strict=True):
             self._threads.append(spawn(source.run, feed))
         if self._imu is not None:
-            self._threads.append(spawn(self._imu.run, Feed(self._clock)))
+            self._threads.append(spawn(self._imu.run, Feed(self._group)))
 
     def start(self) -> None:
         """From now on frames are kept, and recordings play."""
-        with self._clock.changed:
-            self._clock.started_at = time.time()
-            self._clock.changed.notify_all()
+        with self._group.changed:
+            self._group.started_at = time.time()
+            self._group.changed.notify_all()
 
     def take(self, timeout_s: float) -> Moment | None:
         """The oldest moment, if every camera that is expected has got that far in time."""
-        with self._clock.changed:
-            return self._clock.changed.wait_for(self._match, timeout_s)
+        with self._group.changed:
+            return self._group.changed.wait_for(self._match, timeout_s)
 
     def take_imu(self, frame_stamp: float) -> list[ImuSample]:
         """The samples to hand over before a frame with this stamp, in time order."""
-        due, waiting = [], self._clock.imu
-        with self._clock.changed:
+        due, waiting = [], self._group.imu
+        with self._group.changed:
             while waiting and waiting[0].stamp <= frame_stamp + LEAD_S:
                 due.append(waiting.popleft())
         return due
@@ -56,18 +55,18 @@ class Synchronizer:
     @property
     def imu_problem(self) -> str | None:
         """Why the IMU is of no use, if it plainly is not."""
-        offset_s, camera_offset_s = self._clock.imu_offset_s, self.feeds[0].offset_s
+        offset_s, camera_offset_s = self._group.imu_offset_s, self.feeds[0].offset_s
         if offset_s is None:
             return f"{self._imu.name} has sent no IMU sample yet" if self._imu else None
         if camera_offset_s is None or self.feeds[0].trouble or self.sources[0].is_recorded:
             return None
-        if abs(gap_s := offset_s - camera_offset_s) > SAME_CLOCK_S:
+        if abs(gap_s := offset_s - camera_offset_s) > MAX_TRANSIT_S:
             return f"the IMU's clock does not overlap the frames': it is {gap_s:+.0f} s off"
         return None
 
     @property
     def has_ended(self) -> bool:
-        with self._clock.changed:
+        with self._group.changed:
             return all(f.trouble and f.trouble[0] == "ended" and not f.queue for f in self.feeds)
 
     @property
@@ -77,9 +76,9 @@ class Synchronizer:
 
     def close(self, timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
-        with self._clock.changed:
-            self._clock.stopping.set()
-            self._clock.changed.notify_all()
+        with self._group.changed:
+            self._group.stopping.set()
+            self._group.changed.notify_all()
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
 
@@ -96,7 +95,7 @@ class Synchronizer:
             feed = self.feeds[camera]
             feed.queue.popleft()
             command, feed.has_gap = None if feed.has_gap else command, False
-        self._clock.changed.notify_all()
+        self._group.changed.notify_all()
         cameras = range(len(self.feeds))
         return Moment(
             [heads[camera].data if camera in chosen else None for camera in cameras],
@@ -109,8 +108,8 @@ class Synchronizer:
         if 0 in heads and not all(source.is_recorded for source in self.sources):
             for camera, head in heads.items():
                 gap_s = (head.arrival - head.stamp) - (heads[0].arrival - heads[0].stamp)
-                if abs(gap_s) < SAME_CLOCK_S:
+                if abs(gap_s) < MAX_TRANSIT_S:
                     self._shifts_s[camera] = 0.0
-                elif abs(gap_s - self._shifts_s[camera]) > SAME_CLOCK_S:
+                elif abs(gap_s - self._shifts_s[camera]) > MAX_TRANSIT_S:
                     self._shifts_s[camera] = gap_s
         return {camera: head.stamp + self._shifts_s[camera] for camera, head in heads.items()}

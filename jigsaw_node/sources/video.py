@@ -40,9 +40,8 @@ class Video:
         except av.FFmpegError as error:
             raise InputError(problem) from error
         stream = self._container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or (
-            stream.codec_context is None or stream.codec_context.name in _TEXT_CODECS
-        ):
+        codec = stream and stream.codec_context
+        if not isinstance(stream, av.VideoStream) or not codec or codec.name in _TEXT_CODECS:
             self._container.close()
             raise InputError(problem)
         self._stream = stream

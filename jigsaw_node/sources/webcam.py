@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from .recording import MAX_TRANSIT_S
+
 FAILED_READS = 3  # In a row. One may be a damaged frame.
 FULL_RATE_FPS = 25
-MAX_DRIVER_DELAY_S = 1.0  # A frame that seems older was stamped on another clock, or not at all.
 
 
 class Webcam:
@@ -40,7 +41,7 @@ class Webcam:
                 if frame is not None:
                     # V4L2's driver stamps each frame on the monotonic clock.
                     age_s = time.monotonic() - capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                    yield frame, time.time() - (age_s if 0 < age_s < MAX_DRIVER_DELAY_S else 0)
+                    yield frame, time.time() - (age_s if 0 < age_s < MAX_TRANSIT_S else 0)
         finally:
             capture.release()
 

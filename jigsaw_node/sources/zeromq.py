@@ -9,10 +9,10 @@ from ..errors import InputError
 from ..model.camera import with_channels
 from ..wire.endpoints import Endpoint
 from ..wire.sockets import bind, connect, new_socket
-from .feed import Feed, Source
+from .arrays import MAX_SENT_BYTES
+from .feed import POLL_S, Feed, Source
 from .message_fields import Fields, read_fields, read_frame, read_imu_sample
 
-MAX_MESSAGE_BYTES = 64 << 20  # A 4K colour frame takes 25 MB.
 QUEUE = 16  # The socket is drained all the time, so this only has to take up bursts.
 RECONNECT_AFTER_S = 10.0
 
@@ -38,7 +38,7 @@ class ZeroMQSource(Source):
     def _open(self, cleanup: ExitStack) -> zmq.Socket:
         context: zmq.Context = cleanup.enter_context(zmq.Context())
         kind = zmq.REP if self._replies else zmq.SUB
-        socket = new_socket(context, kind, queue=QUEUE, max_bytes=MAX_MESSAGE_BYTES)
+        socket = new_socket(context, kind, queue=QUEUE, max_bytes=MAX_SENT_BYTES)
         cleanup.enter_context(socket)
         if self._replies:
             bind(socket, self._endpoint, cleanup)
@@ -51,7 +51,7 @@ class ZeroMQSource(Source):
         """Return when it is time to reconnect: after an oversized message, ZeroMQ never would."""
         heard_at = time.monotonic()
         while not feed.stopping.is_set():
-            if not socket.poll(200):
+            if not socket.poll(round(1000 * POLL_S)):
                 if not self._replies and time.monotonic() - heard_at > RECONNECT_AFTER_S:
                     return
                 continue

@@ -103,9 +103,9 @@ class Publisher:
     def _addresses(self, shared: bool) -> set[Endpoint]:
         if not shared:
             return {self.endpoint.local}
-        return (
-            {self.endpoint} if self.endpoint.is_wildcard else {self.endpoint, self.endpoint.local}
-        )
+        if self.endpoint.is_wildcard:
+            return {self.endpoint}
+        return {self.endpoint, self.endpoint.local}
 
     def _offer_is_due(self, offered: PixelMap, now: float) -> bool:
         if self._current is None:

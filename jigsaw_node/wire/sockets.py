@@ -31,9 +31,8 @@ def connect(socket: zmq.Socket, endpoint: Endpoint) -> None:
     try:
         socket.connect(str(endpoint))
     except zmq.ZMQError as error:
-        raise InputError(
-            f"cannot connect to {endpoint}: {zmq.strerror(error.errno or 0)}"
-        ) from error
+        reason = zmq.strerror(error.errno or 0)
+        raise InputError(f"cannot connect to {endpoint}: {reason}") from error
 
 
 def bind(socket: zmq.Socket, endpoint: Endpoint, cleanup: ExitStack) -> None:

@@ -22,7 +22,7 @@ from .endpoints import DEFAULT_ENDPOINT, Channel, Endpoint
 from .sockets import connect, new_socket
 
 FRESH_S = 1.5  # A living node says something every second, so anything older is not about now.
-RECONNECT_AFTER_S = 0.25
+RECONNECT_PAUSE_S = 0.25
 
 _STATUS_KINDS = {"state": str, "source": str, "advice": str, "frames": int, "fps": float}
 
@@ -96,14 +96,9 @@ class Subscriber:
     def preview(self, timeout: float | None = None) -> Preview:
         """A fresh preview. The node makes them from the first call until `close`."""
         message = self._inbox("preview").take(timeout, FRESH_S)
-        frames = message.get("frames")
+        frames: Any = message.get("frames")
         seen, corners = message.get("seen", frames), message.get("corners", [])
-        if not (
-            isinstance(frames, list)
-            and isinstance(seen, list)
-            and isinstance(corners, list)
-            and all(x is None or isinstance(x, np.ndarray) for x in frames + seen + corners)
-        ):
+        if not all(map(_holds_arrays, (frames, seen, corners))):
             raise InputError(f"{self._address.of('preview')} does not carry a node's previews")
         return Preview(seen, frames, corners)
 
@@ -133,6 +128,10 @@ class Subscriber:
                 opener = partial(_open, self._address.of(channel), self._keys)
                 self._inboxes[channel] = _Inbox(opener, self._closed, silence)
             return self._inboxes[channel]
+
+
+def _holds_arrays(value: object) -> bool:
+    return isinstance(value, list) and all(x is None or isinstance(x, np.ndarray) for x in value)
 
 
 def _open(address: Endpoint, keys: str | os.PathLike[str] | None) -> tuple[zmq.Socket, zmq.Socket]:
@@ -198,7 +197,7 @@ class _Inbox:
 
     def _run(self, socket: zmq.Socket, events: zmq.Socket) -> None:
         self._drain(socket, events)
-        while not self._closed.wait(RECONNECT_AFTER_S):
+        while not self._closed.wait(RECONNECT_PAUSE_S):
             with suppress(InputError):  # Its keys are being replaced.
                 self._drain(*self._opener())
         with self._changed:

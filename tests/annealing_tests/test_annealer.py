@@ -7,7 +7,7 @@ from annealing_tests.reference import formula, product, symmetric
 from scipy.linalg import toeplitz
 
 from annealing import InputError, Measure, Search, anneal, grid, kernels, line, measure, solve
-from annealing.annealer import survey
+from annealing.annealer import make_landscape
 from annealing.paper import LINE, MEASURES, SQUARE
 
 
@@ -35,7 +35,7 @@ def test_every_delta_is_the_change_in_the_full_cost(reach):
 @pytest.mark.parametrize("target", [LINE, grid(20, 5)], ids=["line", "grid"])
 @pytest.mark.parametrize("chosen", MEASURES, ids=lambda chosen: chosen.label)
 def test_a_walk_keeps_its_best_map_and_its_running_cost(chosen, target):
-    landscape = survey(*chosen.matrices(SQUARE, target), guided=True)
+    landscape = make_landscape(*chosen.matrices(SQUARE, target), guided=True)
     walk = landscape.start(np.random.default_rng(0))
     for temperature in (0.01, 10.0):
         kernels.hold(landscape, walk, temperature, 3000, 3000, 0.0)
@@ -47,7 +47,7 @@ def test_a_walk_keeps_its_best_map_and_its_running_cost(chosen, target):
 
 def test_random_swaps_visit_maps_by_the_boltzmann_law():
     rng = np.random.default_rng(1)
-    landscape = survey(symmetric(4, rng), symmetric(4, rng), guided=False)
+    landscape = make_landscape(symmetric(4, rng), symmetric(4, rng), guided=False)
     walk, visits = landscape.start(rng), dict.fromkeys(itertools.permutations(range(4)), 0)
     for _ in range(10_000):
         kernels.hold(landscape, walk, 0.5, 15, 15, 0.0)

@@ -7,7 +7,7 @@ from matplotlib.image import imread
 
 from annealing import Solution, elastic_net, measure, score
 from annealing.cli import main
-from annealing.comparison import ELASTIC_NET, Comparison
+from annealing.comparison import ELASTIC_NET, Experiment
 from annealing.paper import MEASURES, SQUARE
 from annealing.tables import findings
 
@@ -58,7 +58,7 @@ def test_the_elastic_net_follows_a_curve():
 def comparison_of(order, others):
     costs = score(MEASURES, order, SQUARE)
     solutions = [Solution(m, order, cost) for m, cost in zip(MEASURES, costs, strict=True)]
-    return Comparison(solutions, others)
+    return Experiment(solutions, others)
 
 
 def test_a_poor_run_is_reported_as_poor():

@@ -40,7 +40,7 @@ def test_help_loads_nothing_slow_and_a_node_binds_before_numba_loads():
         from jigsaw_node.node import epochs
         assert "zmq" not in sys.modules
         from jigsaw_node import PixelMap, Subscriber
-        from jigsaw_node.node import Node
+        from jigsaw_node.node.loop import Node
         assert not {"numba", "scipy", "matplotlib"} & sys.modules.keys()
     """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)

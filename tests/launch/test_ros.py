@@ -17,7 +17,7 @@ import stand_in
 from node_support import PATIENCE_S, image, lensed_map
 
 from jigsaw_node.node.checkpoint import Checkpoint
-from jigsaw_node.node.checkpoints import Checkpoints
+from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.view import DEFAULT_PORT
 
 LAUNCH = Path(__file__).parents[2] / "launch"
@@ -78,7 +78,7 @@ def test_topics_go_in_and_the_calibration_and_its_verdict_come_out(
         data = cv2.imencode(".jpg", frame)[1] if "compressed" in topic else frame
         (tmp_path / str(number)).write_bytes(data.tobytes())
     node, bridge = launched(images=topic, imu="/imu", set_camera_info=service)
-    checkpoints = Checkpoints([node[2]])
+    checkpoints = CheckpointStore([node[2]])
     checkpoints.offer(Checkpoint(pixel_map))
     checkpoints.close()
     task = {

@@ -12,8 +12,8 @@ from node_support import PATIENCE_S, Manual, lensed_map, status_with, until
 from jigsaw_node import InputError, PixelMap, Subscriber
 from jigsaw_node.errors import ShapeChangedError
 from jigsaw_node.node.checkpoint import Checkpoint
-from jigsaw_node.node.checkpoints import Checkpoints
 from jigsaw_node.node.epochs import Epochs
+from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.simulate import record
 from jigsaw_node.sources.address import stream_name
 from jigsaw_node.sources.moments import Moment
@@ -111,7 +111,7 @@ def restart(start_real_node, endpoint, tmp_path, frames):
     def run(device, given=frames, sources=("camera",), name="manual"):
         camera = Manual(name)
         camera.device = device
-        stop = start_real_node(camera, checkpoints=Checkpoints(sources, tmp_path))
+        stop = start_real_node(camera, checkpoints=CheckpointStore(sources, tmp_path))
         with Subscriber(endpoint) as watcher:
             first = watcher.status(PATIENCE_S)
             assert camera.feed.wait_for_room()
@@ -127,7 +127,7 @@ def restart(start_real_node, endpoint, tmp_path, frames):
 
 
 def saved(pixel_map, devices, folder):
-    checkpoints = Checkpoints(["camera"], folder)
+    checkpoints = CheckpointStore(["camera"], folder)
     checkpoints.offer(Checkpoint(pixel_map, devices))
     checkpoints.close()
     return checkpoints.folder

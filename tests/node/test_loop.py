@@ -11,8 +11,9 @@ import stand_in
 from node_support import PATIENCE_S, Manual, image, status_with, until
 
 from jigsaw_node import InputError, PixelMap, Subscriber
-from jigsaw_node.node import Node, epochs, loop
-from jigsaw_node.node.checkpoints import Checkpoints
+from jigsaw_node.node import epochs, loop
+from jigsaw_node.node.loop import Node
+from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.sources import Recording, feed
 from jigsaw_node.sources.playback import Playback
 
@@ -77,7 +78,7 @@ def test_a_slow_solver_costs_counted_frames_but_neither_status_nor_latency(
 def test_a_new_resolution_starts_an_epoch_and_keeps_the_old_map(
     start_node, subscriber, tmp_path, caplog
 ):
-    camera, checkpoints = Manual(), Checkpoints(["manual"], tmp_path)
+    camera, checkpoints = Manual(), CheckpointStore(["manual"], tmp_path)
     stop = start_node(camera, checkpoints=checkpoints)
     frames = running(camera, subscriber)
     for number in range(10):
@@ -121,7 +122,7 @@ def test_a_checkpoint_is_resumed_only_if_it_fits(
     start_node, subscriber, tmp_path, size, options, epoch
 ):
     for source, given in ((clip(), {}), (clip(size=size), options)):
-        checkpoints = Checkpoints(["clip"], tmp_path)
+        checkpoints = CheckpointStore(["clip"], tmp_path)
         stop = start_node(source, checkpoints=checkpoints, **given)
         with Subscriber(subscriber.endpoint) as watcher:
             status_with(watcher, source="ended")
@@ -216,10 +217,10 @@ def test_commands_without_a_fovea_cost_no_frames(start_node, subscriber, engines
 def test_a_resumed_rig_carries_on_without_a_camera_that_is_absent_at_start(
     start_node, subscriber, tmp_path
 ):
-    stop = start_node(clip(), clip(), checkpoints=Checkpoints(["rig"], tmp_path))
+    stop = start_node(clip(), clip(), checkpoints=CheckpointStore(["rig"], tmp_path))
     status_with(subscriber, source="ended")
     stop()
-    start_node(clip(), Manual(), checkpoints=Checkpoints(["rig"], tmp_path))
+    start_node(clip(), Manual(), checkpoints=CheckpointStore(["rig"], tmp_path))
     status_with(subscriber, frames=24, epoch=0)
 
 

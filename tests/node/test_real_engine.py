@@ -9,7 +9,7 @@ from node_support import PATIENCE_S, Manual, status_with, until
 
 from jigsaw_node import PixelMap
 from jigsaw_node.node.checkpoint import Checkpoint
-from jigsaw_node.node.checkpoints import Checkpoints
+from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.sources.split import Split
 
 
@@ -63,11 +63,11 @@ def test_a_lens_is_served_verified_withdrawn_and_measured_again(
 def test_a_checkpoint_is_withdrawn_for_another_lens_that_only_pans(
     start_real_node, subscriber, tmp_path
 ):
-    earlier = Checkpoints(["camera"], tmp_path)
+    earlier = CheckpointStore(["camera"], tmp_path)
     earlier.offer(Checkpoint(waved().pixel_map()))
     earlier.close()
     camera, other = Manual(), film(320, seed=1, fov_deg=60, motion="pan")
-    start_real_node(camera, checkpoints=Checkpoints(["camera"], tmp_path))
+    start_real_node(camera, checkpoints=CheckpointStore(["camera"], tmp_path))
     assert "verified_at" not in status_with(subscriber, state="calibrated")
     play(camera, other.cameras[0][:130], other.stamps[:130])
     assert "verified_at" not in status_with(subscriber, "changed", state="mapped")

@@ -13,7 +13,7 @@ from jigsaw_node import InputError
 from jigsaw_node.drawing.video_tags import VideoTags
 from jigsaw_node.sources import arrays, open_recording, open_recordings
 from jigsaw_node.sources.address import identity, kind_of, redact, stream_name
-from jigsaw_node.sources.lockstep import read_together
+from jigsaw_node.sources.lockstep import read_moments
 
 UNITS = {"w": "rad s^-1", "a": "m s^-2"}
 
@@ -154,12 +154,11 @@ def test_an_array_cut_anywhere_is_refused(tmp_path):
 def test_recordings_pair_by_index_until_the_longest_ends(tmp_path, caplog):
     for count in (150, 100):
         np.save(tmp_path / f"{count}.npy", np.arange(count)[:, None] * np.ones(12))
-    pairs = list(read_together([open_recording(tmp_path / f"{n}.npy") for n in (150, 100)]))
+    recordings = [open_recording(tmp_path / f"{count}.npy") for count in (150, 100)]
+    pairs = [moment.frames for moment in read_moments(recordings)]
     assert [left[0] for left, _ in pairs] == list(range(150))
-    assert [None if right is None else right[0] for _, right in pairs] == [
-        *range(100),
-        *[None] * 50,
-    ]
+    rights = [None if right is None else right[0] for _, right in pairs]
+    assert rights == [*range(100), *[None] * 50]
     assert caplog.text.count("100.npy ends before") == 1
 
 

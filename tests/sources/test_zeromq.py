@@ -65,7 +65,7 @@ def test_bad_messages_are_counted_and_explained_and_good_ones_still_arrive(
 ):
     monkeypatch.setattr(feed, "STALLED_AFTER_S", 0.3)
     monkeypatch.setattr(zeromq, "RECONNECT_AFTER_S", 0.3)
-    monkeypatch.setattr(zeromq, "MAX_MESSAGE_BYTES", 10_000)
+    monkeypatch.setattr(zeromq, "MAX_SENT_BYTES", 10_000)
     sender = request.getfixturevalue("sender")
     until(lambda: sender.send(b"\xc1") or "not msgpack" in subscriber.status(10)["advice"])
     assert subscriber.status(10)["dropped"] > 0

@@ -30,7 +30,7 @@ MAX_KEPT = 8  # Maps of earlier epochs.
 _INCOMING, _CURRENT, _PREVIOUS = "incoming.npz", "map.npz", "previous.npz"
 
 
-class Checkpoints:
+class CheckpointStore:
     """One folder for one source or rig, written on a thread so that a slow disk stalls nothing.
 
     Args:

@@ -4,10 +4,10 @@ import pytest
 from node_support import Manual, image, lensed_map, status_with
 
 from jigsaw_node import InputError
-from jigsaw_node.node import Node
 from jigsaw_node.node.checkpoint import Checkpoint
-from jigsaw_node.node.checkpoints import Checkpoints
-from jigsaw_node.node.monitor import Monitor
+from jigsaw_node.node.loop import Node
+from jigsaw_node.node.reference import ReferenceCheck
+from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.sources import Recording
 from jigsaw_node.sources.playback import Playback
 from jigsaw_node.view.terminal import as_line
@@ -18,10 +18,10 @@ from jigsaw_node.view.terminal import as_line
     [(70, None, "ok"), (66, None, "drifted"), (66, 3, "ok")],
 )
 def test_the_verdict_waits_for_motion(start_node, subscriber, fov_deg, tolerance_deg, verdict):
-    checkpoints = Checkpoints(["manual"])
+    checkpoints = CheckpointStore(["manual"])
     checkpoints.offer(Checkpoint(lensed_map()))
     checkpoints.close()
-    camera, options = Manual(), {"checkpoints": Checkpoints(["manual"])}
+    camera, options = Manual(), {"checkpoints": CheckpointStore(["manual"])}
     start_node(
         camera, reference=lensed_map(fov_deg=fov_deg), tolerance_deg=tolerance_deg, **options
     )
@@ -43,8 +43,8 @@ def test_a_reference_for_another_size_stops_the_node_and_names_both(engines, end
 
 def test_a_senders_camera_info_is_followed_and_its_faults_are_told():
     camera, pixel_map = Manual(), lensed_map()
-    monitor, (fx, fy, cx, cy) = Monitor([camera]), pixel_map.lens_intrinsics[0].tolist()
-    assert monitor.verdict(pixel_map, True) is None
+    check, (fx, fy, cx, cy) = ReferenceCheck([camera]), pixel_map.lens_intrinsics[0].tolist()
+    assert check.verdict(pixel_map, True) is None
     info = {"width": 32, "height": 24, "d": [0] * 5, "k": [fx, 0, cx, 0, fy, cy, 0, 0, 1]}
     for change, verdict, saying in (
         ({}, "ok", "within"),
@@ -52,5 +52,5 @@ def test_a_senders_camera_info_is_followed_and_its_faults_are_told():
         ({"k": "?"}, "unknown", "camera_info"),
     ):
         camera.camera_info = info | change
-        found = monitor.verdict(pixel_map, True)
+        found = check.verdict(pixel_map, True)
         assert found["verdict"] == verdict and saying in found["reason"]

@@ -8,9 +8,9 @@ import pytest
 from node_support import lensed_map, some_map, until
 
 from jigsaw_node import InputError, PixelMap
-from jigsaw_node.node import checkpoints as module
+from jigsaw_node.node import store as module
 from jigsaw_node.node.checkpoint import Checkpoint
-from jigsaw_node.node.checkpoints import Checkpoints
+from jigsaw_node.node.store import CheckpointStore
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def short_intervals(monkeypatch):
 
 def session(*maps, source="camera", state_dir=None):
     """Start, save each map, and stop. Returns what was resumed, and the folder."""
-    checkpoints = Checkpoints([source], state_dir)
+    checkpoints = CheckpointStore([source], state_dir)
     resumed = next((each.pixel_map for each in checkpoints.load()), None)
     for pixel_map in maps:
         checkpoints.offer(Checkpoint(pixel_map))
@@ -40,7 +40,7 @@ def test_nothing_is_written_while_nothing_changes_and_changes_are_batched(monkey
     session(some_map())
     saves, save = [], Checkpoint.save
     monkeypatch.setattr(Checkpoint, "save", lambda *given: (save(*given), saves.append(given[0])))
-    checkpoints = Checkpoints(["camera"])
+    checkpoints = CheckpointStore(["camera"])
     checkpoints.load()
     time.sleep(0.1)
     assert saves == []
@@ -97,7 +97,7 @@ def test_a_crash_at_any_step_of_a_save_leaves_a_recent_map(monkeypatch, renames)
 
 def test_a_full_disk_is_reported_once_spares_the_last_map_and_is_retried(monkeypatch, caplog):
     _, folder = session(some_map(frames=1))
-    checkpoints = Checkpoints(["camera"])
+    checkpoints = CheckpointStore(["camera"])
     checkpoints.load()
     tries = []
 
@@ -124,18 +124,18 @@ def test_a_map_that_goes_bad_is_not_resumed_as_good_but_is_kept():
 
 
 def test_a_second_node_is_refused_a_folder_in_use(tmp_path, cleanup):
-    cleanup.callback(Checkpoints(["camera"]).close)
-    cleanup.callback(Checkpoints(["camera"], tmp_path).close)
+    cleanup.callback(CheckpointStore(["camera"]).close)
+    cleanup.callback(CheckpointStore(["camera"], tmp_path).close)
     for source, state_dir in (("camera", None), ("camera", tmp_path), ("other", tmp_path)):
         with pytest.raises(InputError, match="another node"):
-            Checkpoints([source], state_dir)
+            CheckpointStore([source], state_dir)
     session(source="other")
 
 
 def test_a_folder_that_was_asked_for_must_be_writable(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="cannot keep state"):
-        Checkpoints(["camera"], tmp_path / "file" / "state")
+        CheckpointStore(["camera"], tmp_path / "file" / "state")
 
 
 def test_a_disk_that_is_full_at_start_is_used_once_it_has_room(tmp_path, monkeypatch):
@@ -144,7 +144,7 @@ def test_a_disk_that_is_full_at_start_is_used_once_it_has_room(tmp_path, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "mkdir", full)
-        checkpoints = Checkpoints(["camera"], tmp_path / "state")
+        checkpoints = CheckpointStore(["camera"], tmp_path / "state")
     assert "No space" in checkpoints.problem
     checkpoints.offer(Checkpoint(some_map(frames=5)))
     checkpoints.close()

@@ -10,7 +10,7 @@ from ..pixel_map import PixelMap
 from ..sources.feed import Source
 
 
-class Monitor:
+class ReferenceCheck:
     """Judges a reference by the node's map, again whenever either changes.
 
     Args:
@@ -40,9 +40,8 @@ class Monitor:
     def verdict(self, pixel_map: PixelMap | None, is_verified: bool) -> dict[str, Any] | None:
         """The status's `reference`, or None while there is no reference."""
         self._follow_camera_info()
-        if self._reference is not None and self._judged != (
-            judged := (self._reference, pixel_map, is_verified)
-        ):
+        judged = self._reference, pixel_map, is_verified
+        if self._reference is not None and judged != self._judged:
             self._judged = judged
             fields = asdict(self._compare(self._reference, pixel_map, is_verified))
             self._verdict = {key: value for key, value in fields.items() if value not in (None, ())}
