@@ -179,9 +179,7 @@ class _RaisingParser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _RaisingParser(
-        prog=PROGRAM, description="Find and score topographic maps by annealing."
-    )
+    parser = _RaisingParser(PROGRAM, description="Find and score topographic maps by annealing.")
     commands = parser.add_subparsers(required=True, dest="command")
 
     def command(name: str, run: Callable, job: str, example: str) -> argparse.ArgumentParser:

@@ -72,11 +72,12 @@ def run(args: argparse.Namespace) -> int:
 def _reference(args: argparse.Namespace) -> "PixelMap":
     from ..formats import from_camera_info, is_foreign_calibration, read_calibration
     from ..sources import read_camera_infos
+    from ..sources.layout_file import is_map
 
     path = args.reference
     if args.inputs:
         return read_calibration(path)
-    if path.is_file() and (path.suffix == ".npz" or is_foreign_calibration(path)):
+    if path.is_file() and (is_map(path) or is_foreign_calibration(path)):
         raise InputError(f"name the footage to check after {path}")
     return from_camera_info(read_camera_infos([path], args.topic or ()))
 

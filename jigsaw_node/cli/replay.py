@@ -39,7 +39,12 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ..sources.layout_file import is_map
+
     inputs = [*args.inputs, *(args.mask or ()), args.motor, args.imu]
+    # A map may be refined in place. Any other start would be replaced by another kind of file.
+    if isinstance(args.start_from, Path) and not is_map(args.start_from):
+        inputs.append(args.start_from)
     check_writable(args.out, inputs)
     figure = None
     if args.report is not None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -59,9 +60,13 @@ def from_camera_info(infos: Fields | Sequence[Fields], size: SizeChoice = None) 
 def is_foreign_calibration(path: str | os.PathLike[str]) -> bool:
     """Whether to take a path for another tool's calibration, and not for a map or a layout."""
     path = Path(path)
-    if path.suffix.lower() == ".txt" and path.is_file():
-        return bool(colmap.CAMERA_LINE.search(_text(read_limited(path, MAX_TEXT_BYTES))))
-    return path.is_dir() or path.suffix.lower() in _SUFFIXES
+    if path.is_dir() or path.suffix.lower() in _SUFFIXES:
+        return True
+    if not path.is_file() or b"\0" in (content := read_limited(path, MAX_TEXT_BYTES)):
+        return False
+    text = _text(content)
+    opening_or_key = r"^(%YAML|<\?xml|\{|(cam0|intrinsics|camera_matrix|distortion_model):)"
+    return bool(colmap.CAMERA_LINE.search(text) or re.search(opening_or_key, text, re.MULTILINE))
 
 
 def _numbered(files: list[Path]) -> bool:

@@ -115,17 +115,18 @@ class SignalMap:
 
     def rows(self, camera: int) -> slice:
         """The rows that belong to one camera."""
-        if not 0 <= camera < len(self.cameras):
-            raise InputError(f"no camera {camera}: the map has 0 to {len(self.cameras) - 1}")
+        self._check_index(camera)
         start = sum(earlier.signals for earlier in self.cameras[:camera])
         return slice(start, start + self.cameras[camera].signals)
 
     def is_related(self, camera: int) -> bool:
         """Whether a camera's orientation in the map's axes is known."""
+        self._check_index(camera)
         return self.camera_related is None or bool(self.camera_related[camera])
 
     def camera_error_deg(self, camera: int) -> float | None:
         """A camera's own expected error, or else the map's."""
+        self._check_index(camera)
         if self.camera_errors_deg is not None and np.isfinite(self.camera_errors_deg[camera]):
             return float(self.camera_errors_deg[camera])
         return self.error_deg
@@ -151,6 +152,7 @@ class SignalMap:
 
     def intrinsics_sigmas(self, camera: int) -> np.ndarray:
         """(4,) standard errors of a camera's fx, fy, cx and cy. NaN if they are not known."""
+        self._check_index(camera)
         return np.full(4, np.nan) if self.lens_sigmas is None else self.lens_sigmas[camera]
 
     def camera_rays(self, camera: int) -> np.ndarray:
@@ -247,6 +249,10 @@ class SignalMap:
             raise InputError(f"pixel {pixel} of {sensor.name} has no place on the map")
         distances = np.linalg.norm(self.motor_positions - positions[signal], axis=1)
         return int(self.motor_ids[distances.argmin()])
+
+    def _check_index(self, camera: int) -> None:
+        if not 0 <= camera < len(self.cameras):
+            raise InputError(f"no camera {camera}: the map has 0 to {len(self.cameras) - 1}")
 
     @cached_property
     def _lenses(self) -> dict[int, Lens | str]:

@@ -1,6 +1,7 @@
 """Recordings that play at their own pace, like cameras."""
 
 import itertools
+import threading
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -47,7 +48,8 @@ class Playback(Source):
         frames = self._recording.starting_at(self._first_s).read()
         for (frame, offset_s), command in zip(frames, commands, strict=False):
             assert offset_s is not None
-            feed.stopping.wait(max(start + offset_s / self._speed - time.monotonic(), 0))
+            early_s = start + offset_s / self._speed - time.monotonic()
+            feed.stopping.wait(min(early_s, threading.TIMEOUT_MAX))
             if (stamp := feed.keep_in_step(offset_s)) is None:
                 return
             for sample in imu.due(self._origin_s + offset_s):

@@ -31,8 +31,9 @@ class Stream:
 
     def frames(self) -> Iterator[tuple[np.ndarray, float]]:
         """Open it, and give frames with their capture times until it fails or ends."""
+        options = {"rtsp_flags": "prefer_tcp"} if self._url.startswith("rtsp") else {}
         try:
-            video = Video(self._url, "the stream", rtsp_flags="prefer_tcp")
+            video = Video(self._url, "the stream", **options)
         except InputError:
             return
         is_file = self._url.startswith("http") and video.count_hint is not None

@@ -186,6 +186,7 @@ class _Inbox:
         return self._data is not None
 
     def take(self, timeout: float | None, max_age_s: float = math.inf) -> dict[str, Any]:
+        timeout = timeout and min(timeout, threading.TIMEOUT_MAX)
         with self._changed:
             if time.monotonic() - self._arrival > max_age_s:
                 self._data = None

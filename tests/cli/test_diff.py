@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 import true_maps
 
 from jigsaw_node.cli import main
@@ -63,3 +64,16 @@ def test_the_command_takes_other_tools_files_on_either_side(tmp_path, monkeypatc
     (tmp_path / "cameras.txt").write_text("1 SIMPLE_PINHOLE 64 48 84 48 36")
     assert main(["diff", "map.npz", "cameras.txt"]) == 2
     assert "64x48 pixels, but cam has 96x72" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("form", ["ros", "opencv", "kalibr", "colmap"])
+@pytest.mark.parametrize("name", ["camera", "camera.txt", "camera.cfg"])
+def test_a_calibration_is_told_by_its_content_whatever_its_name(
+    jigsaw, refusal, tmp_path, monkeypatch, form, name
+):
+    monkeypatch.chdir(tmp_path)
+    true_maps.simulated((24, 18)).save("map")
+    assert jigsaw("export", "map", "--format", form, "--out", name)[0] == 0
+    assert json.loads(jigsaw("diff", "map", name, "--json")[1])["rays_deg"] < 0.01
+    assert "name the footage" in refusal("check", name)
+    assert "name the footage" in refusal("check", "map")

@@ -91,10 +91,20 @@ def test_split_cuts_frames_and_masks_alike(fed):
 def test_an_array_has_no_times_and_any_calibration_is_a_start(jigsaw, engines):
     lensed_map().save("own.npz")
     assert jigsaw("export", "own.npz", "--format", "ros", "--out", "camera.yaml")[0] == 0
-    for start in ("own.npz", "camera.yaml"):
+    Path("camera.txt").write_bytes(Path("camera.yaml").read_bytes())
+    for start in ("own.npz", "camera.yaml", "camera.txt"):
         assert jigsaw("replay", "clip.npy", "--start-from", start, "--out", "map.npz")[0] == 0
         assert engines[-1].options["start_from"].lens().fov_deg[0] == pytest.approx(70, abs=0.5)
         assert engines[-1].stamps == [None] * 8
+
+
+def test_only_a_map_may_be_replaced_by_what_starts_from_it(jigsaw, refusal, engines):
+    lensed_map().save("own.npz")
+    np.savez("layout.npz", positions=lensed_map().positions)
+    jigsaw("export", "own.npz", "--format", "ros", "--out", "camera.yaml")
+    for start in ("camera.yaml", "layout.npz"):
+        assert "overwritten" in refusal("replay", "clip.npy", "--start-from", start, "--out", start)
+    assert jigsaw("replay", "clip.npy", "--start-from", "own.npz", "--out", "own.npz")[0] == 0
 
 
 @pytest.mark.parametrize(

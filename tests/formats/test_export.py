@@ -13,7 +13,10 @@ import yaml
 from scipy.spatial.transform import Rotation
 from true_maps import WEBCAM, calibrated, camera, opencv_rays, whole_frame
 
+from jigsaw_node import InputError
 from jigsaw_node.cli import main
+from jigsaw_node.formats import FORMATS
+from jigsaw_node.formats.export import export as export_files
 from jigsaw_node.model.camera import Camera
 from jigsaw_node.numerics.geometry import angles_deg
 from jigsaw_node.scoring import ray_error_deg
@@ -224,3 +227,11 @@ def test_a_baseline_gives_metres(export, capsys):
     assert (
         "metres: x 0.06, y 0, z 0" in printed and "+/- 0.50" in printed and "scale" not in printed
     )
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("camera", [-1, 2])
+def test_a_camera_that_the_rig_lacks_is_refused_by_every_format(form, camera):
+    pair = replace(true_maps.stereo(), camera_related=np.ones(2, bool))
+    with pytest.raises(InputError, match=f"no camera {camera}"):
+        export_files(pair, form, "out", camera)

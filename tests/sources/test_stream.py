@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from node_support import image, write_video
 
+from jigsaw_node import InputError
 from jigsaw_node.sources import stream
 from jigsaw_node.sources.stream import Stream
 
@@ -29,6 +30,7 @@ def playlist(tmp_path, serve_folder):
     return f"{serve_folder(tmp_path)}/a.m3u8"
 
 
+@pytest.mark.filterwarnings("error")  # FFmpeg warns of an option that is not for this protocol.
 def test_a_playlist_is_paced_and_nothing_comes_twice_when_it_is_reopened(playlist):
     first = Stream(playlist)
     frames, start = first.frames(), time.time()
@@ -36,3 +38,16 @@ def test_a_playlist_is_paced_and_nothing_comes_twice_when_it_is_reopened(playlis
     assert time.time() - start >= 0.24 and np.median(np.diff(stamps)) == pytest.approx(0.01, 0.01)
     again = Stream(playlist, first.position_s)
     assert len(list(again.frames())) == 15 and again.has_ended
+
+
+@pytest.mark.parametrize("scheme", ["rtsp", "RTSPS", "rtmp", "http", "udp"])
+def test_only_rtsp_is_asked_to_prefer_tcp(monkeypatch, scheme):
+    asked = []
+
+    def refuse(*_, **options):
+        asked.append(options)
+        raise InputError("nothing is opened")
+
+    monkeypatch.setattr(stream, "Video", refuse)
+    assert not list(Stream(f"{scheme}://127.0.0.1/camera").frames())
+    assert asked == [{"rtsp_flags": "prefer_tcp"} if scheme in ("rtsp", "RTSPS") else {}]

@@ -1,8 +1,10 @@
+import math
 import shutil
 import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgpack
@@ -54,11 +56,9 @@ def received(publisher, subscriber, frames=1, tries=None):
         except TimeoutError:
             return None
 
-    return (
-        until(attempt)
-        if tries is None
-        else next(filter(None, (attempt() for _ in range(tries))), None)
-    )
+    if tries is None:
+        return until(attempt)
+    return next(filter(None, (attempt() for _ in range(tries))), None)
 
 
 def test_the_message_is_as_documented(publish, plain_socket, free_port):
@@ -258,3 +258,11 @@ def test_a_subscriber_that_was_refused_connects_once_it_is_allowed(publish, tmp_
 def test_a_message_has_room_for_a_name_for_every_signal():
     message = lensed_map().to_arrays() | {"signal_names": [""] * MAX_SIGNALS}
     assert len(messages.unpack(messages.pack(message))["signal_names"]) == MAX_SIGNALS
+
+
+def test_an_endless_timeout_waits_like_none(publish, subscriber):
+    publisher = publish()
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(subscriber.latest, math.inf)
+        until(lambda: publisher.serve(0.01) or waiting.done())
+    assert waiting.result().state == "mapped"
