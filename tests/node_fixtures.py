@@ -14,7 +14,7 @@ from node_support import PATIENCE_S, NetworkCamera
 import jigsaw_node
 from jigsaw_node import Subscriber
 from jigsaw_node.cli import main
-from jigsaw_node.node import loop
+from jigsaw_node.node import learner, loop
 from jigsaw_node.node.loop import Node
 
 
@@ -41,7 +41,7 @@ def subscriber(endpoint):
 
 @pytest.fixture
 def start_node(engines, start_real_node):
-    """`start_real_node` with the stand-in engine, and a fovea."""
+    """`start_real_node` with the `engines` fixture's engine, and a fovea."""
     return lambda *sources, engine=None, **options: start_real_node(
         *sources, engine={"fovea": 0} | (engine or {}), **options
     )
@@ -51,6 +51,7 @@ def start_node(engines, start_real_node):
 def start_real_node(endpoint, cleanup, monkeypatch):
     """Runs a node on a thread, and returns a function that stops it."""
     monkeypatch.setattr(loop, "TICK_S", 0.02)
+    monkeypatch.setattr(learner, "POLL_S", 0.02)
     monkeypatch.setattr(loop, "STATUS_INTERVAL_S", 0.04)
 
     def start(*sources, **options):

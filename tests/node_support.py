@@ -14,6 +14,8 @@ import true_maps
 
 from jigsaw_node.model.camera import Camera
 from jigsaw_node.model.lens_keys import with_lenses
+from jigsaw_node.node.checkpoint import Checkpoint
+from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.pixel_map import PixelMap
 from jigsaw_node.sources.feed import Source
 
@@ -53,6 +55,14 @@ def lensed_map(size=(32, 24), fov_deg=70, **fields):
     """A calibrated map of one camera, with its lens's keys."""
     pixel_map = true_maps.simulated(size, fov_deg, **fields)
     return with_lenses(pixel_map, [pixel_map.rays], [0.01], [np.array([0.5, 0.5, 0.25, 0.25])])
+
+
+def leave_checkpoint(pixel_map, state_dir=None, devices=(), sources=("camera",)):
+    """Save a map as an earlier node would have, and return its folder."""
+    earlier = CheckpointStore(sources, state_dir)
+    earlier.offer(Checkpoint(pixel_map, devices))
+    earlier.close()
+    return earlier.folder
 
 
 def write_video(path, frames, codec="ffv1", stored="bgr0", given="bgr24", times_ms=None, **options):

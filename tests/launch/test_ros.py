@@ -14,10 +14,8 @@ import cv2
 import numpy as np
 import pytest
 import stand_in
-from node_support import PATIENCE_S, image, lensed_map
+from node_support import PATIENCE_S, image, leave_checkpoint, lensed_map
 
-from jigsaw_node.node.checkpoint import Checkpoint
-from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.view import DEFAULT_PORT
 
 LAUNCH = Path(__file__).parents[2] / "launch"
@@ -78,9 +76,7 @@ def test_topics_go_in_and_the_calibration_and_its_verdict_come_out(
         data = cv2.imencode(".jpg", frame)[1] if "compressed" in topic else frame
         (tmp_path / str(number)).write_bytes(data.tobytes())
     node, bridge = launched(images=topic, imu="/imu", set_camera_info=service)
-    checkpoints = CheckpointStore([node[2]])
-    checkpoints.offer(Checkpoint(pixel_map))
-    checkpoints.close()
+    leave_checkpoint(pixel_map, sources=[node[2]])
     task = {
         "commands": [[sys.executable, stand_in.__file__, *node[1:]], [ROS_PYTHON, *bridge[1:]]],
         "k": [zoom * fx, 0.0, cx, 0.0, zoom * fy, cy, 0.0, 0.0, 1.0],

@@ -1,4 +1,4 @@
-"""What survives a change of frames or of camera, with the real engine."""
+"""What survives a change of frames or of camera."""
 
 import shutil
 from contextlib import suppress
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from node_support import PATIENCE_S, Manual, lensed_map, status_with, until
+from node_support import PATIENCE_S, Manual, leave_checkpoint, lensed_map, status_with, until
 
 from jigsaw_node import InputError, PixelMap, Subscriber
 from jigsaw_node.errors import ShapeChangedError
@@ -24,9 +24,6 @@ RELEASED = Path(__file__).with_name("released")
 
 @pytest.fixture(scope="module")
 def frames():
-    from jigsaw_node.calibrator import warm_up
-
-    warm_up()  # Here, so that no node has to compile while a test waits for it.
     return record(SIZE, frames=8).cameras[0]
 
 
@@ -126,15 +123,8 @@ def restart(start_real_node, endpoint, tmp_path, frames):
     return run
 
 
-def saved(pixel_map, devices, folder):
-    checkpoints = CheckpointStore(["camera"], folder)
-    checkpoints.offer(Checkpoint(pixel_map, devices))
-    checkpoints.close()
-    return checkpoints.folder
-
-
 def test_a_checkpoint_is_served_at_once_but_only_for_its_device(restart, good, tmp_path):
-    folder = saved(good, ("A",), tmp_path)
+    folder = leave_checkpoint(good, tmp_path, ("A",))
     first, last = restart("B")
     assert (first["state"], last.epoch) == ("learning", 1) and last.state != "calibrated"
     assert is_same(PixelMap.load(folder / "epoch-0-calibrated.npz"), good)
@@ -147,7 +137,7 @@ def test_a_checkpoint_is_served_at_once_but_only_for_its_device(restart, good, t
 def test_a_calibration_outlives_odd_frames_and_a_restart_among_them(
     restart, good, frames, tmp_path
 ):
-    folder = saved(good, (), tmp_path)
+    folder = leave_checkpoint(good, tmp_path)
     restart(None, frames[:, ::2, ::2])
     assert PixelMap.load(folder / "map.npz").cameras[0].source_size == (24, 18)
     restart(None)

@@ -1,5 +1,6 @@
 """The node on a thread, over real sockets."""
 
+import itertools
 import socket
 import sys
 import threading
@@ -7,10 +8,9 @@ import time
 
 import numpy as np
 import pytest
-import stand_in
-from node_support import PATIENCE_S, Manual, image, status_with, until
+from node_support import PATIENCE_S, Manual, image, leave_checkpoint, lensed_map, status_with, until
 
-from jigsaw_node import InputError, PixelMap, Subscriber
+from jigsaw_node import InputError, PixelMap, Subscriber, calibrator
 from jigsaw_node.node import epochs, loop
 from jigsaw_node.node.loop import Node
 from jigsaw_node.node.store import CheckpointStore
@@ -34,7 +34,7 @@ def test_a_file_plays_through_and_its_last_map_is_served_to_latecomers(
 ):
     start_node(clip())
     status = status_with(subscriber, source="ended")
-    assert (status["state"], status["frames"], status["dropped"]) == ("mapped", 12, 0)
+    assert (status["state"], status["frames"], status["dropped"]) == ("learning", 12, 0)
     assert {"advice", "fps", "progress"} <= status.keys() and "error_deg" not in status
     assert engines[0].is_finished
     for _ in range(2):
@@ -45,8 +45,8 @@ def test_status_flows_while_compiling_and_no_frame_of_a_file_is_lost(
     start_node, subscriber, monkeypatch
 ):
     compiled = threading.Event()
-    monkeypatch.setattr(stand_in, "is_compiled", lambda: False)
-    monkeypatch.setattr(stand_in, "warm_up", compiled.wait)
+    monkeypatch.setattr(calibrator, "is_compiled", lambda: False)
+    monkeypatch.setattr(calibrator, "warm_up", compiled.wait)
     start_node(clip())
     assert status_with(subscriber, "compiling")["frames"] == 0
     compiled.set()
@@ -78,20 +78,18 @@ def test_a_slow_solver_costs_counted_frames_but_neither_status_nor_latency(
 def test_a_new_resolution_starts_an_epoch_and_keeps_the_old_map(
     start_node, subscriber, tmp_path, caplog
 ):
-    camera, checkpoints = Manual(), CheckpointStore(["manual"], tmp_path)
+    leave_checkpoint(old := lensed_map(), tmp_path)
+    camera, checkpoints = Manual(), CheckpointStore(["camera"], tmp_path)
     stop = start_node(camera, checkpoints=checkpoints)
     frames = running(camera, subscriber)
-    for number in range(10):
-        frames.put(image(number))
-    old = until(lambda: (found := subscriber.latest(PATIENCE_S)).state == "mapped" and found)
     for number in range(epochs.MISFITS_FOR_NEW_EPOCH + 1):
         frames.put(image(number, (16, 12)))
     advice = status_with(subscriber, epoch=1)["advice"]
     assert "32x24" in advice and "16x12" in advice and "epoch 1" in caplog.text
     assert until(lambda: subscriber.latest().epoch == 1)
     stop()
-    kept = PixelMap.load(checkpoints.folder / "epoch-0-mapped.npz")
-    assert np.array_equal(kept.positions, old.positions)
+    kept = PixelMap.load(checkpoints.folder / "epoch-0-calibrated.npz")
+    assert np.allclose(kept.rays, old.rays, atol=1e-4)
     assert len(PixelMap.load(checkpoints.folder / "map.npz").valid) == 16 * 12
 
 
@@ -114,22 +112,20 @@ def test_one_stray_frame_does_not_cost_the_map(start_node, subscriber, engines):
         ((32, 24), {"engine": {"dims": 3}}, 1),
         ((32, 24), {"engine": {"size": (16, 12)}}, 1),
         ((64, 48), {"engine": {"size": (32, 24)}}, 1),
-        ((32, 24), {"engine": {"signal_names": ("a", "b")}}, 1),
+        ((32, 24), {"engine": {"signal_names": tuple(map(str, range(32 * 24)))}}, 1),
         ((32, 24), {"fresh": True}, 1),
     ],
 )
 def test_a_checkpoint_is_resumed_only_if_it_fits(
     start_node, subscriber, tmp_path, size, options, epoch
 ):
-    for source, given in ((clip(), {}), (clip(size=size), options)):
-        checkpoints = CheckpointStore(["clip"], tmp_path)
-        stop = start_node(source, checkpoints=checkpoints, **given)
-        with Subscriber(subscriber.endpoint) as watcher:
-            status_with(watcher, source="ended")
-        stop()
-    saved = PixelMap.load(checkpoints.folder / "map.npz")
+    folder = leave_checkpoint(lensed_map(frames=12), tmp_path)
+    stop = start_node(clip(size=size), checkpoints=CheckpointStore(["camera"], tmp_path), **options)
+    status_with(subscriber, source="ended")
+    stop()
+    saved = PixelMap.load(folder / "map.npz")
     assert saved.epoch == epoch and (saved.frames == 24) == (epoch == 0)
-    assert (checkpoints.folder / "epoch-0-mapped.npz").exists() == (epoch == 1)
+    assert (folder / "epoch-0-calibrated.npz").exists() == (epoch == 1)
 
 
 def test_recordings_of_a_rig_pair_by_index_even_if_one_decodes_slowly(
@@ -158,15 +154,20 @@ def test_a_rig_waits_for_every_camera_and_then_outlives_one(start_node, subscrib
     assert status_with(subscriber, "right is not plugged in", source="absent")["frames"] == 0
     until(lambda: [c.feed.put(image(0)) for c in (left, right)] and engines[0].updates)
     right.feed.report("absent", "is not plugged in")
-    until(lambda: left.feed.put(image(1)) or engines[0].updates[-1][0][1] is None)
+    numbers = itertools.count(1)
+    until(lambda: left.feed.put(image(next(numbers))) or engines[0].updates[-1][0][1] is None)
     status = status_with(subscriber, "right is not plugged in", source="moving")
     assert [camera["source"] for camera in status["cameras"]] == ["moving", "absent"]
 
 
-def test_previews_are_made_only_while_watched(start_node, subscriber, engines, endpoint):
+def test_previews_are_made_only_while_watched(
+    start_node, subscriber, engines, endpoint, monkeypatch
+):
+    monkeypatch.setattr(loop, "PREVIEW_INTERVAL_S", 0.05)
     start_node(clip(), engine={"scramble": 1})
     status_with(subscriber, source="ended")
     made, as_seen = [], engines[0].as_seen
+    engines[0].corners = lambda: [np.float32([[1, 2]])]  # Scrambled pixels have none.
     engines[0].as_seen = lambda frames: made.append(1) or as_seen(frames)
 
     def made_over_a_while():
@@ -178,12 +179,13 @@ def test_previews_are_made_only_while_watched(start_node, subscriber, engines, e
     with Subscriber(endpoint) as watcher:
         preview = watcher.preview(PATIENCE_S)
     assert np.array_equal(preview.frames[0], image(11))
-    assert np.array_equal(preview.seen[0], image(11)[::-1])
+    assert np.array_equal(preview.seen[0], as_seen([image(11)])[0])
+    assert not np.array_equal(preview.seen[0], image(11))
     assert preview.corners[0].tolist() == [[1, 2]]
     until(lambda: made_over_a_while() == 0)
 
 
-def test_options_that_do_not_suit_the_source_stop_the_node_and_free_its_address(engines, endpoint):
+def test_options_that_do_not_suit_the_source_stop_the_node_and_free_its_address(endpoint):
     for _ in range(2):
         with pytest.raises(InputError, match="does not fit"):
             Node([clip()], bind=endpoint, engine={"size": (640, 480)}).run()
@@ -199,7 +201,7 @@ def test_systemd_hears_ready_after_compiling_and_the_watchdog_without_a_camera(
     manager.settimeout(PATIENCE_S)
     compiled = threading.Event()
     monkeypatch.setenv("NOTIFY_SOCKET", path)
-    monkeypatch.setattr(stand_in, "warm_up", compiled.wait)
+    monkeypatch.setattr(calibrator, "warm_up", compiled.wait)
     start_node(Manual())
     for _ in range(3):
         words = manager.recv(4096).splitlines()
@@ -226,7 +228,7 @@ def test_a_resumed_rig_carries_on_without_a_camera_that_is_absent_at_start(
 
 def test_previews_go_on_during_the_last_solve(start_node, subscriber, monkeypatch):
     solved = threading.Event()
-    monkeypatch.setattr(stand_in.Calibrator, "finish", lambda _: solved.wait())
+    monkeypatch.setattr(calibrator.Calibrator, "finish", lambda _: solved.wait())
     start_node(clip())
     status_with(subscriber, "solving the last frames")
     assert np.array_equal(subscriber.preview(PATIENCE_S).frames[0], image(11))

@@ -1,10 +1,10 @@
-"""The status's `reference`. The stand-in keeps a calibrated map, and any frame verifies it."""
+"""The status's `reference`."""
 
 import pytest
-from node_support import Manual, image, lensed_map, status_with
+from films import SIZE, film, waved
+from node_support import PATIENCE_S, Manual, image, leave_checkpoint, lensed_map, status_with, until
 
 from jigsaw_node import InputError
-from jigsaw_node.node.checkpoint import Checkpoint
 from jigsaw_node.node.loop import Node
 from jigsaw_node.node.reference import ReferenceCheck
 from jigsaw_node.node.store import CheckpointStore
@@ -17,25 +17,28 @@ from jigsaw_node.view.terminal import as_line
     ("fov_deg", "tolerance_deg", "verdict"),
     [(70, None, "ok"), (66, None, "drifted"), (66, 3, "ok")],
 )
-def test_the_verdict_waits_for_motion(start_node, subscriber, fov_deg, tolerance_deg, verdict):
-    checkpoints = CheckpointStore(["manual"])
-    checkpoints.offer(Checkpoint(lensed_map()))
-    checkpoints.close()
-    camera, options = Manual(), {"checkpoints": CheckpointStore(["manual"])}
-    start_node(
-        camera, reference=lensed_map(fov_deg=fov_deg), tolerance_deg=tolerance_deg, **options
-    )
-    waiting = status_with(subscriber, state="calibrated")["reference"]
-    assert waiting["verdict"] == "unknown" and "deviation_deg" not in waiting
-    assert camera.feed.wait_for_room()
-    camera.feed.put(image(0), 12.5)
-    status = status_with(subscriber, verified_at=12.5)
-    found = status["reference"]
-    assert found["verdict"] == verdict and f"reference {verdict}" in as_line(status)
+def test_the_verdict_follows_the_deviation_and_the_tolerance(fov_deg, tolerance_deg, verdict):
+    check, pixel_map = ReferenceCheck([], lensed_map(fov_deg=fov_deg), tolerance_deg), lensed_map()
+    assert check.verdict(pixel_map, False)["verdict"] == "unknown"
+    found = check.verdict(pixel_map, True)
+    assert found["verdict"] == verdict
     assert (found["deviation_deg"] > 1) == (found["deviation_px"] > 0.4) == (fov_deg != 70)
 
 
-def test_a_reference_for_another_size_stops_the_node_and_names_both(engines, endpoint):
+def test_the_verdict_waits_for_motion(start_real_node, subscriber):
+    leave_checkpoint(waved().pixel_map())
+    camera, options = Manual(), {"reference": lensed_map(SIZE, 66), "tolerance_deg": 3}
+    start_real_node(camera, checkpoints=CheckpointStore(["camera"]), **options)
+    waiting = status_with(subscriber, state="calibrated")["reference"]
+    assert waiting["verdict"] == "unknown" and "deviation_deg" not in waiting
+    for frame, stamp in zip(film().cameras[0][:130], film().stamps, strict=False):
+        assert camera.feed.wait_for_room()
+        camera.feed.put(frame, float(stamp))
+    status = until(lambda: "verified_at" in (found := subscriber.status(PATIENCE_S)) and found)
+    assert status["reference"]["deviation_deg"] > 1 and "reference ok" in as_line(status)
+
+
+def test_a_reference_for_another_size_stops_the_node_and_names_both(endpoint):
     clip = Playback(Recording.unstamped("clip", lambda: [image(0)]))
     with pytest.raises(InputError, match=r"48x36.*32x24"):
         Node([clip], bind=endpoint, reference=lensed_map((48, 36))).run()

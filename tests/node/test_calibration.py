@@ -1,23 +1,15 @@
-"""The node with the real engine, as its subscribers see it."""
+"""A calibration's life in the node, as its subscribers see it."""
 
 import msgpack
 import numpy as np
 import pytest
 import zmq
 from films import assert_true, bumped_films, film, waved, zoomed_film
-from node_support import PATIENCE_S, Manual, status_with, until
+from node_support import PATIENCE_S, Manual, leave_checkpoint, status_with, until
 
 from jigsaw_node import PixelMap
-from jigsaw_node.node.checkpoint import Checkpoint
 from jigsaw_node.node.store import CheckpointStore
 from jigsaw_node.sources.split import Split
-
-
-@pytest.fixture(autouse=True, scope="module")
-def compiled():
-    from jigsaw_node.calibrator import warm_up
-
-    warm_up()  # Here, so that no node has to compile while a test waits for it.
 
 
 def play(camera, frames, stamps):
@@ -51,21 +43,16 @@ def test_a_lens_is_served_verified_withdrawn_and_measured_again(
     assert "verified_at" not in status_with(subscriber, "changed", state="mapped")
     play(camera, after.cameras[0][130:], after.stamps[130:])
     camera.feed.report("ended", "has ended")
-    assert (
-        status_with(subscriber, state="calibrated", source="ended")["verified_at"]
-        > after.stamps[130]
-    )
-    assert_true(
-        map_with(subscriber, lambda x: x.rays is not None and x.frames > 386), after.rays, 0.15
-    )
+    status = status_with(subscriber, state="calibrated", source="ended")
+    assert status["verified_at"] > after.stamps[130]
+    found = map_with(subscriber, lambda x: x.rays is not None and x.frames > 386)
+    assert_true(found, after.rays, 0.15)
 
 
 def test_a_checkpoint_is_withdrawn_for_another_lens_that_only_pans(
     start_real_node, subscriber, tmp_path
 ):
-    earlier = CheckpointStore(["camera"], tmp_path)
-    earlier.offer(Checkpoint(waved().pixel_map()))
-    earlier.close()
+    leave_checkpoint(waved().pixel_map(), tmp_path)
     camera, other = Manual(), film(320, seed=1, fov_deg=60, motion="pan")
     start_real_node(camera, checkpoints=CheckpointStore(["camera"], tmp_path))
     assert "verified_at" not in status_with(subscriber, state="calibrated")
@@ -89,9 +76,7 @@ def test_a_bumped_rig_is_withdrawn_and_measured_again(start_real_node, subscribe
     status_with(subscriber, state="mapped")
     play(camera, frames[130:], after.stamps[130:])
     camera.feed.report("ended", "has ended")
-    assert (
-        status_with(subscriber, state="calibrated", source="ended")["verified_at"]
-        > after.stamps[130]
-    )
+    status = status_with(subscriber, state="calibrated", source="ended")
+    assert status["verified_at"] > after.stamps[130]
     found = map_with(subscriber, lambda x: x.rays is not None and x.frames > 450)
     assert_true(found, after.rays, 0.3)
