@@ -5,24 +5,44 @@ import pytest
 from annealing_tests.reference import BEST_KNOWN, formula
 from matplotlib.image import imread
 
-from annealing import Solution, elastic_net, measure, score
+from annealing import Solution, annealer, comparison, elastic_net, measure, score
 from annealing.cli import main
 from annealing.comparison import ELASTIC_NET, Experiment
 from annealing.paper import MEASURES, SQUARE
 from annealing.tables import findings
 
 
-def test_the_default_run_reaches_every_best_known_cost(tmp_path, capsys):
+@pytest.fixture
+def stop_at_the_best(monkeypatch):
+    """Leave out the runs after one that has the best known cost, since the cheapest is kept."""
+    agreed, solve = annealer._agreed, comparison.solve
+
+    def solve_until_best(chosen, *arguments):
+        def is_enough(runs):
+            cost = formula(chosen.name, chosen.sigma, runs[-1].order, 10)
+            return is_best_known(chosen.name, chosen.sigma, cost) or agreed(runs)
+
+        monkeypatch.setattr(annealer, "_agreed", is_enough)
+        return solve(chosen, *arguments)
+
+    monkeypatch.setattr(comparison, "solve", solve_until_best)
+
+
+def is_best_known(name, sigma, cost):
+    best = BEST_KNOWN[name, sigma]
+    if name == "distortion" and sigma in (2, 4):
+        return cost <= 1.01 * float(best)
+    return f"{cost:.{len(best.partition('.')[2])}f}" == best
+
+
+def test_the_default_run_reaches_every_best_known_cost(stop_at_the_best, tmp_path, capsys):
     assert main(["compare", "--out", str(tmp_path)]) == 0
     results = json.loads((tmp_path / "results.json").read_text())
     assert [(result["measure"], result["sigma"]) for result in results] == list(BEST_KNOWN)
-    for result, ((name, sigma), best) in zip(results, BEST_KNOWN.items(), strict=True):
+    for result, (name, sigma) in zip(results, BEST_KNOWN, strict=True):
         assert sorted(result["order"]) == list(range(100))
         assert result["cost"] == pytest.approx(formula(name, sigma, result["order"], 10))
-        if name == "distortion" and sigma in (2, 4):
-            assert result["cost"] <= 1.01 * float(best)
-        else:
-            assert f"{result['cost']:.{len(best.partition('.')[2])}f}" == best
+        assert is_best_known(name, sigma, result["cost"])
 
     printed, report = capsys.readouterr(), (tmp_path / "report.md").read_text()
     assert "inverted 4" in printed.err

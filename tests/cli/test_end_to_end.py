@@ -47,7 +47,7 @@ def test_replay_of_a_few_named_signals_with_gaps_writes_a_learning_map(jigsaw, c
 
 
 def test_run_serves_a_page_and_a_map_that_survives_a_restart(spawn_node, endpoint, clip, recording):
-    options = "--scramble", 1, "--fps", 150, "--view", "--view-port", 0, "--json"
+    options = "--scramble", 1, "--fps", 400, "--view", "--view-port", 0, "--json"
     node = spawn_node(clip, *options, real=True)
     url = next(match[0] for line in node.stdout if (match := re.search(r"http://\S+", line)))
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:

@@ -11,6 +11,7 @@ import pytest
 from jigsaw_node.cli import demo as command
 from jigsaw_node.cli import main
 from jigsaw_node.demo import camera, motor
+from jigsaw_node.node import loop
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +30,7 @@ def test_the_demo_calibrates_its_cameras_in_turn_beside_another_node(
     acts = {name: replace(camera.ACTS[name], size=size) for name, size in sizes.items()}
     monkeypatch.setattr(camera, "ACTS", acts)
     monkeypatch.setattr(camera, "SPEED", 20)
+    monkeypatch.setattr(loop, "STATUS_INTERVAL_S", 0.05)
     monkeypatch.setattr(camera, "MAX_FRAMES", 350)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from films import film
 
 from jigsaw_node import PixelMap
 from jigsaw_node.cli import main
@@ -23,7 +24,7 @@ def report_of(frames, *options, out="report.svg"):
 
 
 def test_a_cameras_report_holds_its_calibration():
-    text = report_of(record((160, 120), 200).cameras[0])
+    text = report_of(film().cameras[0][:200])
     pixel_map = PixelMap.load("map.npz")
     fx = f"{pixel_map.lens_intrinsics[0, 0]:.2f} ± {pixel_map.lens_sigmas[0, 0]:.2f}"
     for wanted in (fx, "corners tracked", "Undistorted", " px", "expected error, degrees"):
@@ -34,7 +35,7 @@ def test_a_cameras_report_holds_its_calibration():
 @pytest.mark.parametrize(
     ("frames", "options"),
     [
-        (lambda: record((48, 36), 200).cameras[0], ["--scramble", "1"]),
+        (lambda: record((32, 24), 200).cameras[0], ["--scramble", "1"]),
         (lambda: record((40, 2), 200).cameras[0][:, 0, :, 1], ["--dims", "1"]),
     ],
     ids=["scrambled", "a line"],
