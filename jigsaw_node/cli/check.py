@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..view.terminal import printable
 from .learning import add_input_options, learn
-from .options import positive
+from .options import add_tolerance
 
 if TYPE_CHECKING:
     from ..calibrator import Calibrator
@@ -17,12 +17,6 @@ if TYPE_CHECKING:
     from ..pixel_map import PixelMap
 
 EXIT_STATUS = {"ok": 0, "drifted": 1, "unknown": 3}
-EXAMPLES = """examples:
-  jigsaw check camera.yaml clip.mp4
-  jigsaw check camchain.yaml left.mp4 right.mp4 --json
-  jigsaw check drive.bag
-
-exit status: 0 it does, 1 it has drifted, 3 the footage cannot tell, 2 bad input"""
 
 
 def add_parser(commands: Any) -> None:
@@ -30,7 +24,12 @@ def add_parser(commands: Any) -> None:
         "check",
         help="test a calibration that you already have against a recording",
         description="Does a calibration still suit this footage?",
-        epilog=EXAMPLES,
+        epilog="examples:\n"
+        "  jigsaw check camera.yaml clip.mp4\n"
+        "  jigsaw check camchain.yaml left.mp4 right.mp4 --json\n"
+        "  jigsaw check drive.bag\n"
+        "\n"
+        "exit status: 0 it does, 1 it has drifted, 3 the footage cannot tell, 2 bad input",
     )
     parser.add_argument(
         "reference",
@@ -39,12 +38,7 @@ def add_parser(commands: Any) -> None:
         help="a map, or a ROS, OpenCV, Kalibr, EuRoC or COLMAP calibration;"
         " or a bag alone, to test its own camera_info",
     )
-    parser.add_argument(
-        "--tolerance",
-        metavar="DEG",
-        type=positive,
-        help="the mean deviation that is still ok (default: 0.25)",
-    )
+    add_tolerance(parser.add_argument)
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     add_input_options(parser, nargs="*")
     parser.set_defaults(run=run)
@@ -52,6 +46,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..model.comparison import TOLERANCE_DEG, check_cameras, compare
+    from ..model.report import without_none
 
     reference, checked = _reference(args), None
     args.inputs = args.inputs or [str(args.reference)]
@@ -68,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     found = compare(reference, pixel_map, tolerance_deg)  # These very frames verify the map.
     if args.json:
         fields = asdict(found) | {"error_deg": pixel_map.error_deg, "tolerance_deg": tolerance_deg}
-        print(json.dumps({key: value for key, value in fields.items() if value is not None}))
+        print(json.dumps(without_none(fields)))
     else:
         print("\n".join(map(printable, _describe(found, pixel_map.error_deg))))
     return EXIT_STATUS[found.verdict]
@@ -77,11 +72,12 @@ def run(args: argparse.Namespace) -> int:
 def _reference(args: argparse.Namespace) -> "PixelMap":
     from ..formats import from_camera_info, is_foreign_calibration, read_calibration
     from ..sources import read_camera_infos
+    from ..sources.layout_file import is_map
 
     path = args.reference
     if args.inputs:
         return read_calibration(path)
-    if path.is_file() and (path.suffix == ".npz" or is_foreign_calibration(path)):
+    if path.is_file() and (is_map(path) or is_foreign_calibration(path)):
         raise InputError(f"name the footage to check after {path}")
     return from_camera_info(read_camera_infos([path], args.topic or ()))
 
