@@ -56,17 +56,18 @@ class Disagreement:
 
     @classmethod
     def between(
-        cls, older: Gaussian, newer: Gaussian, prior: Prior, floors: np.ndarray
+        cls, older: Gaussian, newer: Gaussian, prior: Prior, metric: np.ndarray
     ) -> "Disagreement":
         """`prior` is centred on the best guess, so that what neither can tell does not count.
-        `floors` are each parameter's standard error from what the model leaves out."""
+        A change x of the parameters with x @ metric @ x = 1 could come of bias alone."""
         one, other = prior.posterior(older), prior.posterior(newer)
         kinds = prior.free % prior.mean.shape[1]
         tested = (kinds < RADIAL) | ((kinds >= ROTATION) & (kinds < POSITION))
         among, columns = np.ix_(tested, tested), prior.free[tested]
         apart = (other.parameters - one.parameters).ravel()[columns]
         covariances = one.covariance[among], other.covariance[among]
-        inverse = np.linalg.inv(add(*covariances) + np.diag(floors[columns] ** 2))
+        floor = np.linalg.inv(metric[np.ix_(columns, columns)] + 1e-3 * np.eye(len(columns)))
+        inverse = np.linalg.inv(add(*covariances) + floor)
         own = prior.gaussian.information[np.ix_(columns, columns)]
         noise = sum(each - each @ own @ each for each in covariances)
         return cls(float(apart @ inverse @ apart), float(np.vdot(inverse, noise)), one, other)

@@ -44,10 +44,8 @@ def parameters_of(
 def evidence_for(rig: Rig, prior: Prior, probes: list[np.ndarray], error_deg: float) -> Gaussian:
     """Evidence that `rig` is right to within `error_deg`, shared evenly among the ways in which
     its radial lenses and mountings could be wrong."""
-    slopes = Sensitivity(rig, probes).slopes
+    metric = Sensitivity(rig, probes).metric
     kinds = prior.free % rig.parameters.shape[1]
     ways = 5 * len(rig.models) + np.count_nonzero((kinds > READOUT + 1) & (kinds < KNOTS - 4))
-    information = (
-        slopes.T @ slopes * (3 * ways / len(slopes)) * (MEAN_LENGTH / np.radians(error_deg)) ** 2
-    )
+    information = metric * ways * (MEAN_LENGTH / np.radians(error_deg)) ** 2
     return Gaussian(information, information @ rig.parameters.ravel())

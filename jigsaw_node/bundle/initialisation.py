@@ -39,7 +39,7 @@ def initialise(
 ) -> Trial:
     """The best of several starts, each roughly adjusted on a part of the observations, along
     with the first `width` parameters of each camera. The first of `rigs` is the likeliest, and
-    `scale` is the inverse depth to expect. No more are tried once one leaves only `enough` noise."""
+    `scale` is the inverse depth to expect. A start that leaves only `enough` noise is the last."""
     some = seen.where(thinned(seen, len(times))[seen.landmarks])
     views = [Pairs.of(some, rig, len(times)) for rig in rigs]
     turns = [pairs.turns() for pairs in views]

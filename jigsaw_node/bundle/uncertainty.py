@@ -1,6 +1,7 @@
 """From the covariance of the parameters to the error of each ray."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -58,6 +59,11 @@ class Sensitivity:
         self._rotations: np.ndarray = like._rotations if like else np.linalg.pinv(turning) @ flat
         self.slopes = flat - turning @ self._rotations
         self.spread_deg = float(np.concatenate(spreads).mean()) if len(rays) else 0.0
+
+    @cached_property
+    def metric(self) -> np.ndarray:
+        """A small change x of the parameters moves the rays by x @ metric @ x, in mean square."""
+        return 3 * self.slopes.T @ self.slopes / max(len(self.slopes), 1)
 
     def errors_deg(self, posterior: Posterior) -> np.ndarray:
         """Each ray's expected error, infinite where the lens does not reach."""

@@ -90,7 +90,8 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bo
         rays[guessed], own[guessed] = np.nan, np.nan
         # A shift of the centre is nearly a rotation, so a small bias of the tracks moves it far.
         biases = np.full(4, bias_deg / sensitivity.spread_deg)
-        biases[2:] = ledger.floors[k * count + CENTRE :][:2]
+        slopes = np.sqrt(sensitivity.metric.diagonal()[k * count + CENTRE :][:2] + 1e-12)
+        biases[2:] = np.radians(ledger.residual_deg) / slopes
         sigmas = doubt * np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
         sigmas[2:] /= np.exp(parameters[FOCAL])
         readouts = parameters[READOUT : READOUT + 2]

@@ -7,21 +7,18 @@ block judges it. Open blocks are closed into a long segment, which says more tha
 import logging
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from ..bundle import fitting
-from ..bundle.evidence import CORRELATED
-from ..bundle.initialisation import finished
 from ..bundle.observations import Observations
-from ..bundle.solver import Rig, Segment, adjust
+from ..bundle.solver import Rig, Segment
 from ..bundle.steadiness import zooms
-from ..numerics.statistics import GROWN
+from ..numerics.statistics import GROWN, SIGNIFICANT
 from .blocks import Blocks
 from .estimate import Cause
-from .judging import Found, entry_of, judge_afresh, judge_nearby, turns
+from .judging import Found, judge_afresh, judge_nearby, settled, turns
 from .ledger import Ledger, Standing
 from .tracked import TrackedCamera
 
@@ -29,14 +26,8 @@ log = logging.getLogger(__name__)
 
 # Blocks are closed once they have this many full steps between keyframes, or are this many.
 SEGMENT_STEPS, SEGMENT_BLOCKS = 70, 10
-# So many of the first segments are adjusted together, since the lens was still rough for each.
-YOUNG_SEGMENTS = 2
 # The share of the corners that keeps watch over a finished calibration.
 RESTING = 0.5
-# The share of a block's observations that a fit keeps when the whole scene stands still.
-MOST_TRACKS = 0.75
-# Blocks that disagree by three times their errors are not all of one lens.
-UNSTEADY_DISPERSION = 9.0
 
 
 class Estimator:
@@ -58,10 +49,10 @@ class Estimator:
         self.scale, self.turned_deg, self._from_afar = 1.0, np.zeros(3), from_afar
         self._open: list[Segment] = []
         self._opened = self._searched = 0  # Blocks among those, and in the last search of them.
-        self._young: list[Segment] | None = []
+
         self._closed: deque[Segment] = deque(maxlen=8)
         self._zooming: deque[bool] = deque(maxlen=5)
-        self._tracking = self._excused = self.is_final = False
+        self._tracking = self.is_final = False
 
     @property
     def recent(self) -> list[Segment]:
@@ -73,7 +64,7 @@ class Estimator:
         """Why the ledger's rig may not be served, or `NOTHING`."""
         ledger = self.ledger
         zooming = 2 * sum(self._zooming) > len(self._zooming)
-        if zooming or (ledger.dispersion > UNSTEADY_DISPERSION and len(ledger.scores) > 4):
+        if zooming or (ledger.dispersion > SIGNIFICANT and len(ledger.scores) > 4):
             return Cause.UNSTEADY
         if ledger.standing is Standing.CONFIRMED and ledger.is_telling:
             return Cause.NOTHING
@@ -91,7 +82,7 @@ class Estimator:
     @property
     def _resting(self) -> bool:
         """Whether more precision is not worth its cost, so that footage only keeps watch."""
-        return self._young is None and not self._searching and self.ledger.is_saturated
+        return len(self._closed) > 1 and not self._searching and self.ledger.is_saturated
 
     def work(self, final: bool) -> None:
         """Fit the blocks that are complete, or if `final`, all that there is. A rig stops at a
@@ -118,19 +109,11 @@ class Estimator:
         if self._searching:
             block = fitting.fit_through(times, seen, rig)
         else:
-            (rig, block), ledger = (
-                judge_afresh(self.ledger, times, seen)
-                if self._from_afar
-                else judge_nearby(self.ledger, self._roughly(times, seen))
-            )
-            # A fit that leaves many tracks out may have followed something that passed by. So it
-            # refutes only if the block before it would have too.
-            mixed = len(block.seen.rows) < MOST_TRACKS * len(seen.rows)
-            refutes = (
-                ledger.standing is Standing.REFUTED or self.ledger.is_telling > ledger.is_telling
-            )
-            self._excused = mixed and refutes and not self._excused
-            if self._excused or not self._accept(ledger, rig, block):
+            if self._from_afar:
+                (rig, block), ledger = judge_afresh(self.ledger, times, seen)
+            else:
+                (rig, block), ledger = judge_nearby(self.ledger, self._roughly(times, seen))
+            if not self._accept(ledger, rig, block):
                 return
         self.turned_deg += fitting.turned_deg(block)
         self.scale = block.scale if rig.has_baseline else 1.0
@@ -144,7 +127,7 @@ class Estimator:
         before, that fit comes first, since travel could explain a change away."""
         rig, last = self.ledger.rig, self.recent[-1:]
         fits = [fitting.turning(times, seen, rig)] if last and not last[0].travels else []
-        if not (fits and fits[0].noise < 1.2 * last[0].noise):
+        if not (fits and fits[0].noise < self.ledger.good_noise):
             fits.append(fitting.fit_through(times, seen, rig, self.scale))
         return [self.blocks.matched(fit, rig) for fit in fits]
 
@@ -159,7 +142,6 @@ class Estimator:
             self._zooming.append(zooms(footage, rig))
         if not goes_on:
             self._reopen()
-            self._young = []
             self._closed.clear()
         return goes_on
 
@@ -187,13 +169,11 @@ class Estimator:
         if self._resting:
             self._closed.extend(self._open)
         elif any(map(turns, self._open)):
-            young = self._young or []
-            segments = self._adjust([*map(self._again, young), *self._joined()])
-            for _ in young:
-                self._closed.pop()
-            self._closed.extend(segments)
-            is_young = self._young is not None and len(segments) < YOUNG_SEGMENTS
-            self._young = segments if is_young else None
+            is_second = len(self._closed) == 1
+            for segment in self._joined():
+                self._closed.append(self._settled(segment))
+            if is_second and self._from_afar:
+                self._closed[0] = self._settled(self._again(self._closed[0]))
         self._reopen()
 
     def _joined(self) -> list[Segment]:
@@ -201,29 +181,18 @@ class Estimator:
         either side of a suspected change, for more to decide."""
         at = self.ledger.suspected_at or np.inf
         groups = [list(x) for _, x in groupby(self._open, lambda x: (x.times[-1] > at, x.travels))]
-        unsearched = self._young == [] and self._opened > self._searched
+        unsearched = not self._closed and self._opened > self._searched
         if self._from_afar and unsearched and len(groups) == 1:
             return [self._found().segment]
         return [fitting.joined(group, self.ledger.rig) for group in groups]
 
     def _again(self, segment: Segment) -> Segment:
-        """An early segment, out of any false minimum that later footage reveals."""
-        later = [entry for entry in self.ledger.entries if (entry.stamp or 0) > segment.times[-1]]
-        if not (later and self._from_afar):
-            return segment
-        since = replace(self.ledger, entries=tuple(later))
+        """The first segment, out of any false minimum that later footage reveals."""
+        since = self.ledger.without(-np.inf, segment.times[-1])
         held = since.evidence + since.prior.gaussian
         return fitting.again(segment, since.rig, held, since.prior.width)
 
-    def _adjust(self, segments: list[Segment]) -> list[Segment]:
-        """Fit them together, and put their evidence in place of that of their blocks."""
-        rig, since = self.ledger.rig, segments[0].times[0]
-        for _ in range(3):
-            rest, prior = self.ledger.without(since), self.ledger.prior
-            held = (rest.evidence + prior.gaussian).scaled(CORRELATED * rest.dispersion)
-            rig, fits = adjust(segments, rig, held, prior.width, fitting.TOLERANCE)
-            segments = [finished(fit, rig) for fit in fits]
-            self.ledger = self.ledger.revised([entry_of(rig, each) for each in segments], since)
-            if self.ledger.prior is prior:
-                break
-        return segments
+    def _settled(self, segment: Segment) -> Segment:
+        if turns(segment):
+            segment, self.ledger = settled(self.ledger, segment)
+        return segment

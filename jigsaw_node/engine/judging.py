@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # With less of a pan or a tilt than this, a fit takes the lens from its own noise.
 MIN_TURN_DEG = 5.0
-# The share of the evidence so far that holds a block that travels. With more, it would echo that.
+# The share of the other evidence that holds footage as it is fitted. With more, it would echo that.
 HOLD = 0.01
 
 
@@ -79,6 +79,22 @@ def _weighed(ledger: Ledger, own: Trial, rough: Callable[[], Segment]) -> tuple[
     return own, ledger.add(entry) if turns(own[1]) else ledger
 
 
+def settled(ledger: Ledger, segment: Segment) -> tuple[Segment, Ledger]:
+    """A segment at its own best lens, and the ledger with its evidence in place of its blocks'. It
+    sets out from the lens that those agree on: from the ledger's it would not get all the way."""
+    start, end = segment.times[[0, -1]]
+    for _ in range(3):
+        prior, others = ledger.prior, ledger.without(start, end).evidence
+        own = ledger.evidence + others.scaled(HOLD - 1)
+        rig = replace(ledger.rig, parameters=ledger.centred.posterior(own).parameters)
+        held = others.scaled(HOLD) + ledger.centred.gaussian
+        rig, segment = fitting.refined(segment, rig, held, prior.width)
+        ledger = ledger.revised(entry_of(rig, segment), start)
+        if ledger.prior is prior:
+            break
+    return segment, ledger
+
+
 class Found(NamedTuple):
     """What a search made of a segment.
 
@@ -123,4 +139,4 @@ class Found(NamedTuple):
         if self.prior is not ledger.prior:  # All that came before was fitted with too stiff a lens.
             before = replace(before, entries=(), scores=(), refuted=())
         after = reduce(Ledger.add, entries, before)
-        return after.revised([whole], times[0]) if after.restarts == before.restarts else after
+        return after.revised(whole, times[0]) if after.restarts == before.restarts else after

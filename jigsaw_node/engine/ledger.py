@@ -126,8 +126,8 @@ class Ledger:
         further spread between the entries."""
         supple = self.prior.suppler.posterior(self.evidence).parameters
         irregular = self.sensitivity.effect_deg(supple - self.posterior.parameters)
-        odds, _, moved_deg = self._change
-        doubt = moved_deg * odds / (1 + odds)
+        odds, moved_deg = self._changes
+        doubt = np.sqrt(odds @ moved_deg**2 / (1 + odds.sum()))
         spread = np.sqrt(max(self._spread_deg**2 - self._fitted_deg**2, 0))
         return float(np.linalg.norm([BIAS * self.residual_deg, irregular, max(doubt, spread)]))
 
@@ -146,22 +146,19 @@ class Ledger:
         return float(np.linalg.norm(pulls) * np.sqrt(len(pulls) / max(len(pulls) - 1, 1)))
 
     @cached_property
-    def _change(self) -> tuple[float, float | None, float]:
-        """The likeliest: its odds, the last stamp before it, and how far it moved the rays."""
-        splits = zip(self._splits(self.entries), self.entries, strict=False)
-        found = max(splits, key=lambda x: x[0].excess, default=None)
-        if found is None:
-            return 0.0, None, 0.0
-        split, before = found
-        odds = np.exp(min(split.excess - SUSPECT, 50) / 2)
-        moved_deg = self.sensitivity.effect_deg(split.newer.parameters - self.rig.parameters)
-        return float(odds), before.stamp, moved_deg
+    def _changes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The odds that the rig changed after each entry, and how far off its rays then are."""
+        splits, now = self._splits(self.entries), self.rig.parameters
+        odds = np.exp([min(split.excess - SUSPECT, 50) / 2 for split in splits])
+        return odds, np.array(
+            [self.sensitivity.effect_deg(x.newer.parameters - now) for x in splits]
+        )
 
     @property
     def suspected_at(self) -> float | None:
         """The stamp after which the rig may well have changed."""
-        odds, stamp, _ = self._change
-        return stamp if odds > 0.1 else None
+        odds, _ = self._changes
+        return self.entries[odds.argmax()].stamp if odds.max(initial=0) > 0.1 else None
 
     @property
     def is_telling(self) -> bool:
@@ -231,14 +228,16 @@ class Ledger:
         prior = self.prior.widened(self.evidence)
         return self if prior is self.prior else replace(self, prior=prior)
 
-    def without(self, since: float) -> "Ledger":
-        """Without the entries that were stamped after `since`."""
-        kept = [entry for entry in self.entries if entry.stamp is None or entry.stamp <= since]
+    def without(self, start: float, end: float = np.inf) -> "Ledger":
+        """Without the entries that were stamped after `start`, up to `end`."""
+        kept = [x for x in self.entries if x.stamp is None or not start < x.stamp <= end]
         return replace(self, entries=tuple(kept))
 
-    def revised(self, entries: Sequence[Entry], since: float) -> "Ledger":
-        """With `entries` in place of those."""
-        return replace(self, entries=(*self.without(since).entries, *entries)).widened()._promoted()
+    def revised(self, entry: Entry, start: float) -> "Ledger":
+        """With `entry` in place of those on the same footage, which began at `start`."""
+        entries = [*self.without(start, entry.stamp or np.inf).entries, entry]
+        entries.sort(key=lambda x: -np.inf if x.stamp is None else x.stamp)
+        return replace(self, entries=tuple(entries)).widened()._promoted()
 
     def _scored(self, found: Disagreement) -> tuple[tuple[float, float], ...]:
         score = min(found.chi_square, 3 * SIGNIFICANT) * self.dispersion, found.freedom
@@ -257,8 +256,7 @@ class Ledger:
         return [self._compare(entries[:n], entries[n:]) for n in range(1, len(entries))]
 
     def _compare(self, older: Sequence[Entry], newer: Sequence[Entry]) -> Disagreement:
-        floors = BIAS * self.floors
-        return Disagreement.between(self._sum(older), self._sum(newer), self.centred, floors)
+        return Disagreement.between(self._sum(older), self._sum(newer), self.centred, self.metric)
 
     @cached_property
     def centred(self) -> Prior:
@@ -269,10 +267,10 @@ class Ledger:
         return replace(self.prior, mean=self.rig.parameters, sigmas=sigmas)
 
     @cached_property
-    def floors(self) -> np.ndarray:
-        """How much of each parameter moves the rays by as much as observations miss."""
-        squares = np.square(self.sensitivity.slopes).mean(0) * 3
-        return np.radians(self.residual_deg) / np.sqrt(squares + 1e-12)
+    def metric(self) -> np.ndarray:
+        """As `Sensitivity.metric`, in units of the bias that differs between stretches of footage.
+        That is taken to be half of it, in mean square."""
+        return 2 * self.sensitivity.metric / (np.radians(BIAS * self.residual_deg) ** 2 + 1e-12)
 
     def _refutes(self, split: Disagreement, excess: float = SIGNIFICANT) -> bool:
         """A difference must be both significant, and more than the older rays claimed."""

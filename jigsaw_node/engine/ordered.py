@@ -19,8 +19,6 @@ from .tracked import SNAPSHOT_EVERY, TrackedCamera
 FIRST_VERDICT, VERDICT_EVERY = 8, 32
 # Frames for which tracking goes on after the last that showed something new.
 AWAKE = 15
-# Corners that are followed in a small picture, and in one of 640x480 or more.
-FEWEST, MOST = 300, 500
 
 
 class OrderedCamera:
@@ -53,9 +51,7 @@ class OrderedCamera:
             (self._grid + 0.5) * np.divide(size, camera.source_size) - 0.5
         ).astype(np.float32)
         prior = Prior.usual(model)
-        tracker = Tracker(
-            _resized(self._mask, size), min(max(size[0] * size[1] // 600, FEWEST), MOST)
-        )
+        tracker = Tracker(_resized(self._mask, size))
         self.tracked = TrackedCamera(tracker, model, self._points, prior, in_rig)
 
     @property
@@ -73,7 +69,7 @@ class OrderedCamera:
         if changed:
             self._taken += 1
             taken = self._taken
-            if taken <= VERDICT_EVERY or taken % 2 == 0:
+            if taken <= VERDICT_EVERY or taken % 4 == 0:
                 self._test.add(working)
             if taken >= FIRST_VERDICT and (taken & (taken - 1) == 0 or taken % VERDICT_EVERY == 0):
                 self._judge(working)

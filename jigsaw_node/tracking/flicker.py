@@ -22,7 +22,8 @@ class Deflicker:
         self._step = max(height // 120, 1)
         rows = self._rows[:: self._step]
         taper = np.sin(np.pi * rows) ** 2
-        self._probes = 2 * taper / taper.sum() * np.exp(-2j * np.pi * WAVES[:, None] * rows)
+        probes = 2 * taper / taper.sum() * np.exp(-2j * np.pi * WAVES[:, None] * rows)
+        self._probes = np.ascontiguousarray(probes.T, np.complex64).view(np.float32)
         self._profile: np.ndarray | None = None
         self._change, self._rhythm, self._bands = np.zeros((3, len(WAVES)), complex)
         self._power, self._count = np.zeros(len(WAVES)), 0
@@ -36,7 +37,7 @@ class Deflicker:
             return picture
         moved = profile - last
         # A product by BLAS would leave its threads spinning after every frame.
-        change = np.einsum("wr,r->w", self._probes, moved - moved.mean())
+        change = np.einsum("r,rw->w", moved - moved.mean(), self._probes).view(np.complex64)
         self._count += 1
         rate = 1 / min(self._count, MEMORY)
         self._rhythm += rate * (change * self._change.conj() - self._rhythm)

@@ -12,8 +12,8 @@ from .lucas_kanade import follow
 from .patches import SIDE, Patches, align
 from .sampling import packed
 
-# The fewest pixels for each corner.
-PIXELS_A_CORNER = 80
+# Corners that are followed, as far as there are this many pixels for each.
+CORNERS, PIXELS_A_CORNER = 500, 80
 # Corners are found on a level of the pyramid with at most this many pixels. Its top has this many.
 SEARCH_PIXELS, TOP_PIXELS = 130_000, 2500
 # Frames for which a corner may fail to match, as in a blur, before it is given up.
@@ -46,7 +46,7 @@ class Tracker:
         share: Of the `corners`, how many to follow from now on.
     """
 
-    def __init__(self, inside: np.ndarray, corners: int = 300) -> None:
+    def __init__(self, inside: np.ndarray, corners: int = CORNERS) -> None:
         count = max(min(corners, inside.size // PIXELS_A_CORNER), 1)
         self._centre, self._radius = image_frame(inside.shape)
         self._pitch = _pitch(inside.shape)
