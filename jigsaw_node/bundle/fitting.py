@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..numerics.geometry import rotation_vectors
-from ..numerics.statistics import SUSPECT, quantile_where
+from ..numerics.statistics import SIGNIFICANT, SUSPECT, quantile_where
 from .camera_model import FOCAL
 from .evidence import CORRELATED
 from .initialisation import (
@@ -23,18 +23,13 @@ from .initialisation import (
 )
 from .observations import KEY_SHARE, KEY_STEP, WHITENING, Observations
 from .priors import Prior
-from .solver import Gaussian, Linearised, Rig, Segment, adjust
+from .solver import DEPTH_SIGMA, Gaussian, Linearised, Rig, Segment, adjust
 from .two_view import Pairs, without_carried
 
 # A lens to set out from besides the usual: its angle to a corner, and its alpha.
 FISHEYE = 110, 0.6
 # The gain for each observation that ends a fit. The valley of focal length against travel is flat.
 TOLERANCE = 5e-4
-
-# A track that stays put in the picture is believed up to this many times the usual inverse depth.
-NEAR = 3.0
-# A landmark that usually misses by this many standard deviations is not part of the scene.
-OUTLIER = 4.0
 
 
 def fit_through(times: np.ndarray, seen: Observations, rig: Rig, scale: float = 1.0) -> Segment:
@@ -59,7 +54,8 @@ def refined(block: Segment, rig: Rig, prior: Gaussian, width: int) -> Trial:
 def fit_afresh(
     times: np.ndarray, seen: Observations, rig: Rig, prior: Prior, enough: float = 0.0
 ) -> Trial:
-    """One camera's own best lens for a block, which may be far from `rig`."""
+    """One camera's own best lens for a block, which may be far from `rig`. `enough` is as for
+    `initialise`."""
     some = without_carried(seen, rig, len(times))
     rough = initialise(
         times, some, [rig], prior.gaussian.scaled(CORRELATED), prior.width, enough=enough
@@ -111,8 +107,8 @@ def _whole(seen: Observations, tried: Observations, rough: Trial) -> Segment:
     # A camera whose landmarks all miss has been bumped, and must keep them to show it.
     cameras, count = seen.cameras[seen.starts[:-1]], len(rough[0].models)
     usual = quantile_where(np.tile(misses, (count, 1)), cameras == np.arange(count)[:, None])
-    kept = misses < np.maximum(np.log1p(OUTLIER**2), usual[cameras] + 1)
-    kept &= np.isin(seen.ids, tried.ids) | (depths < NEAR * segment.scale)
+    kept = misses < np.maximum(np.log1p(SIGNIFICANT), usual[cameras] + 1)
+    kept &= np.isin(seen.ids, tried.ids) | (depths < (1 + DEPTH_SIGMA) * segment.scale)
     squares = fit.squares[kept[seen.landmarks]]
     noise = replace(fit, squares=squares).noise if kept.any() else fit.noise
     return replace(segment.keeping(kept), noise=noise)

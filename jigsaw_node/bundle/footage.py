@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from ..numerics.geometry import pixel_grid
 from ..numerics.statistics import CLEARLY, median
 from ..numerics.threads import each
 from . import fitting
-from .camera_model import ASPECT, CENTRE, FOCAL, KNOTS, READOUT
+from .camera_model import CENTRE, FOCAL, KNOTS, READOUT
+from .equations import CAUCHY
 from .evidence import CORRELATED
 from .fitting import fit_through, residual_deg, turning
 from .hand_eye import Steps
 from .initialisation import along, finished
 from .observations import Observations
-from .priors import Prior
+from .priors import Prior, stiffness
 from .solver import Gaussian, Linearised, Rig, Segment, adjust
 
 # The gain for each observation that ends the fit.
@@ -25,16 +23,12 @@ TOLERANCE = 4e-3
 # The image's motion by travel, over that by turning, from which a smooth flow cannot follow it.
 STRONG_PARALLAX = 0.2
 # A fit that misses by less than this many half-diagonals has the shape right.
-RIGID = 0.003
+RIGID_RESIDUAL = 0.003
 # With less turning than this in all, as from a fixed camera, a fit says anything at all.
 TELLING_DEG = 45.0
-# The squared residual, in variances, up to which a fit explains an observation.
-EXPLAINED = 4.0
-# A layout's warp is a sum of bends. Each has a width, as a share of the canvas's, and a size in
-# half-diagonals. The narrow ones are bands along the way that the picture usually moves.
-BENDS = ((0.5, 0.2), (0.18, 0.045), (0.07, 0.015), (0.01, 0.01))
-# Standard deviations of the logs of the focal length and the aspect, and of the readout in seconds.
-FOCAL_SIGMA, ASPECT_SIGMA, READOUT_SIGMA = 0.7, 0.3, 0.02
+# A layout's warp, as in `LENS_SPECTRUM` but in half-diagonals. The narrow waves are bands along the
+# way that the picture usually moves.
+WARP_SPECTRUM = ((0.5, 0.2), (0.18, 0.045), (0.07, 0.015), (0.01, 0.01))
 # From the logs of the focal length and the aspect to that of the area of a patch of the scene.
 AREA = np.array([2, 1])
 
@@ -63,7 +57,7 @@ class FootageFit:
     @classmethod
     def of(cls, rig: Rig, fits: list[Linearised]) -> "FootageFit":
         segments = [finished(fit, rig) for fit in fits]
-        support = np.vstack([x.segment.seen.rows[x.squares < EXPLAINED, :2] for x in fits])
+        support = np.vstack([x.segment.seen.rows[x.squares < CAUCHY, :2] for x in fits])
         steps = Steps.of(segments)
         moved, turned = (np.linalg.norm(x, axis=1) for x in (steps.moves, steps.turns))
         parallax = median(moved) / (median(turned) + 1e-9)
@@ -74,7 +68,7 @@ class FootageFit:
     @property
     def rigid(self) -> bool:
         """Whether the whole picture moved as one scene would."""
-        return self.residual < RIGID
+        return self.residual < RIGID_RESIDUAL
 
     @property
     def telling(self) -> bool:
@@ -135,37 +129,20 @@ def _along(clip: Clip, rig: Rig, old: Segment, axes: np.ndarray) -> Segment:
 def _adjusted(segments: list[Segment], rig: Rig, hold_focal: bool = False) -> FootageFit:
     """With the spline, the focal length, the aspect and the readout free. Under `hold_focal` the
     field of view may widen, but not shrink."""
+    plain = Prior.single(rig.parameters[0]).for_canvas(0)
     if segments[0].travels:
         # The valley of focal length against travel is long, and a plain lens walks it cheaply.
-        plain = Prior.single(rig.parameters[0]).for_canvas(0)
+
         held = plain.gaussian.scaled(CORRELATED)
         found, fits = adjust(segments, rig, held, plain.width, fitting.TOLERANCE)
         if not hold_focal or (found.parameters - rig.parameters)[0, :CENTRE] @ AREA < 0:
             rig, segments = found, [finished(fit, found) for fit in fits]
     model, mean = rig.models[0], rig.parameters[0].copy()
-    information = np.diag(np.full(model.count, 1e12))
-    information[FOCAL, FOCAL], information[ASPECT, ASPECT] = FOCAL_SIGMA**-2, ASPECT_SIGMA**-2
+    information, core = plain.gaussian.information.copy(), np.arange(CENTRE, READOUT)
+    information[core, core] = 1e12
     information[:CENTRE, :CENTRE] += hold_focal * 1e8 * np.outer(AREA, AREA)
-    for axis in (READOUT, READOUT + 1):
-        information[axis, axis] = READOUT_SIGMA**-2
-    information[KNOTS:, KNOTS:] = _stiffness(model.cells, round(np.divide(*model.size), 1))
+    information[KNOTS:, KNOTS:] = stiffness(model.count, WARP_SPECTRUM)
     mean[READOUT:] = 0
     prior = Gaussian(information, information @ mean).scaled(CORRELATED)
     rig, fits = adjust(segments, rig, prior, model.count, TOLERANCE)
     return FootageFit.of(rig, fits)
-
-
-@cache
-def _stiffness(cells: int, aspect: float) -> np.ndarray:
-    """The inverse covariance of the knots. They may not shift, turn or scale the picture as a
-    whole, which is the work of the poses and the focal length."""
-    knots = (pixel_grid((cells + 3, cells + 3)).reshape(-1, 2) - 1) / cells - 0.5
-    apart = cdist(knots, knots, "sqeuclidean")
-    covariance = sum(size**2 * np.exp(-apart / (2 * width**2)) for width, size in BENDS)
-    within = (np.abs(knots) < 0.51).all(1)
-    x, y = (knots * [aspect, 1]).T * within
-    modes = np.array([[within, 0 * x], [0 * x, within], [x, 0 * y], [0 * x, y], [-y, x]]).swapaxes(
-        1, 2
-    )
-    modes = modes.reshape(5, -1) / np.square(modes).sum((1, 2))[:, None]
-    return np.kron(np.linalg.inv(covariance), np.eye(2)) + 1e8 * modes.T @ modes

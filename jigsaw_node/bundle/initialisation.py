@@ -21,8 +21,6 @@ FIRST_NOISE = 30.0
 # A hand-held lens swings about this share of the scene's distance ahead of the wrist.
 LEVER = 0.02
 
-# Trials are spliced if the best of each at each keyframe would gain this much an observation.
-SPLICED = 0.02
 
 Trial = tuple[Rig, Segment]
 Steps = tuple[np.ndarray, np.ndarray]
@@ -70,7 +68,7 @@ def initialise(
     trials.append(tried(best[0], _reversed(*best)))
     costs = costs_of(trials, prior)
     best, choice = trials[costs.sum(1).argmin()], _splice(costs)
-    if (costs.min(0).sum() - costs.sum(1).min()) < -SPLICED * len(some.rows):
+    if costs.sum(1).min() - costs.min(0).sum() > 2 * TRIAL_TOLERANCE * len(some.rows):
         steps = [steps_of(segment, scaled=True) for _, segment in trials]
         spliced = [
             np.array(part)[choice, np.arange(len(choice))] for part in zip(*steps, strict=True)

@@ -22,8 +22,6 @@ KEY_FRAMES = 6
 DRIFT_PX = 0.1
 # Half-diagonals. Nearer the border than this, a patch is cut off and its match is biased.
 BORDER = 0.03
-# Frames to either side over which a slow keyframe's tremor is smoothed away.
-MAX_REACH = 4
 # Keyframes that are fitted as one block: the fewest, and about the most.
 MIN_KEYFRAMES, BLOCK_KEYFRAMES = 5, 40
 
@@ -127,7 +125,7 @@ def observe(
 def _smooth(tracks: Tracks, frames: np.ndarray, points: np.ndarray, motion: np.ndarray) -> None:
     """Let keyframes draw on the frames between them, where most corners outlast those."""
     gaps = np.diff(frames, prepend=0, append=len(tracks) - 1)
-    reaches = np.minimum(np.minimum(gaps[1:], gaps[:-1]) // 2 + 1, MAX_REACH)
+    reaches = np.minimum(gaps[1:], gaps[:-1]).clip(max=KEY_FRAMES) // 2 + 1
     for k in np.flatnonzero((reaches > 1) & (frames >= reaches) & (frames + reaches < len(tracks))):
         smooth = tracks.smoothed(frames[k], reaches[k])
         if np.isfinite(smooth[0][:, 0]).sum() > KEY_SHARE * np.isfinite(motion[k, :, 0]).sum():

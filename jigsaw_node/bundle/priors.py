@@ -32,6 +32,8 @@ WIDER = ({ASPECT: 0.3}, {RADIAL: 0.2, RADIAL + 1: 0.2, RADIAL + 2: 0.2})
 BENDS = (0.003, 0.03, 0.2)
 # Under a spline that bends this much, the core is held: the two could stand in for each other.
 HELD = {ASPECT: 0.3} | dict.fromkeys((CENTRE, CENTRE + 1, RADIAL, RADIAL + 1, RADIAL + 2), 0.003)
+# A spline is a sum of waves. Each has a width, as a share of the picture's, and a relative size.
+LENS_SPECTRUM = ((0.5, 1.0), (0.18, 0.14), (0.01, 0.01))
 # The log of the odds against a wider prior.
 OCCAM = 40.0
 
@@ -97,7 +99,7 @@ class Prior:
             own = information[camera * count :, camera * count :][:count, :count]
             own[POSITION : POSITION + 3, POSITION : POSITION + 3] += 1e8 * np.outer(along, along)
             if bend:
-                own[KNOTS:, KNOTS:] = _smoothness(count - KNOTS) / bend**2
+                own[KNOTS:, KNOTS:] = stiffness(count, LENS_SPECTRUM) / bend**2
         return Gaussian(information, information @ self.mean.ravel())
 
     def posterior(self, evidence: Gaussian) -> "Posterior":
@@ -195,13 +197,16 @@ class Posterior:
 
 
 @cache
-def _smoothness(count: int) -> np.ndarray:
-    """The inverse covariance of a spline's knots: wide bends are far likelier than narrow ones.
-    It leaves scale to the core and roll to the trajectory, or the fit would drift between them."""
-    side = round(np.sqrt(count / 2))
+def stiffness(count: int, spectrum: tuple[tuple[float, float], ...]) -> np.ndarray:
+    """The inverse covariance of the knots among `count` parameters. It leaves scale to the core
+    and roll to the trajectory, or the fit would drift between them."""
+    side = round(np.sqrt((count - KNOTS) / 2))
     knots = pixel_grid((side, side)).reshape(-1, 2) / (side - 3)
     apart = np.square(knots[:, None] - knots).sum(2)
-    covariance = np.exp(-2 * apart) + 0.02 * np.exp(-16 * apart) + 1e-4 * np.eye(side * side)
+    covariance = sum(size**2 * np.exp(-apart / (2 * width**2)) for width, size in spectrum)
     x, y = (knots - knots.mean(0)).T
-    linear = np.array([(x, 0 * x), (0 * y, y), (-y, x)]).swapaxes(1, 2).reshape(3, count)
-    return np.kron(np.linalg.inv(covariance), np.eye(2)) + 100 * linear.T @ linear
+    linear = np.array([(x, 0 * x), (0 * y, y), (-y, x)]).swapaxes(1, 2).reshape(3, -1)
+    return (
+        np.kron(np.linalg.inv(covariance), np.eye(2))
+        + 100 / spectrum[0][1] ** 2 * linear.T @ linear
+    )

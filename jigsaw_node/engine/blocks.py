@@ -7,7 +7,6 @@ import numpy as np
 
 from ..bundle.hand_eye import MAX_DELAY_S
 from ..bundle.observations import (
-    BLOCK_KEYFRAMES,
     KEY_STEP,
     Observations,
     cut,
@@ -20,9 +19,6 @@ from ..bundle.stereo import Matches, seek, with_matches
 from ..layout.history import BLOCK
 from ..tracking.tracker import match
 from .tracked import TrackedCamera
-
-# Keyframes of a block in which a pair of cameras is matched.
-MATCHED = 8
 
 
 class Blocks:
@@ -94,8 +90,7 @@ class Blocks:
         shots = [shot for shot in shots if times[0] <= shot[0] - rig.delays[other] <= times[-1]]
         if not sources:
             return
-        stride = max(round(len(shots) * BLOCK_KEYFRAMES / (MATCHED * len(times))), 1)
-        for stamp, picture in shots[::stride]:
+        for stamp, picture in shots:
             at = stamp - rig.delays[other]
             keyframe = int(np.abs(times - at).argmin())
             then, source = min(sources, key=lambda shot: abs(shot[0] - rig.delays[one] - at))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bundle.camera_model import ALPHA, CENTRE, DELAY, FOCAL, POSITION, READOUT
+from ..bundle.camera_model import ALPHA, CENTRE, DELAY, FOCAL, POSITION, READOUT, ROTATION
 from ..bundle.hand_eye import Gyroscope
 from ..numerics.geometry import pixel_grid
 from ..tracking.canvas import look_up
@@ -18,7 +18,7 @@ GUESS = 8.0
 OPEN = 0.2
 # With travel, depths turn a learned layout's own flaws into an error of the focal length that all
 # footage shares. Measured, it is up to four times what the rest would claim, and usually about one.
-LAYOUT_DOUBT = 2.3
+LAYOUT_INFLATION = 2.3
 # Nodes along each side of the picture at which the error is worked out.
 NODES = 15
 
@@ -61,44 +61,24 @@ class Calibration:
     verified_at: float | None = None
 
 
-def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bool) -> Calibration:
-    rig, posterior, sensitivity = ledger.rig, ledger.posterior, ledger.sensitivity
-    found, count = [], rig.parameters.shape[1]
-    nodes = [
-        (pixel_grid((NODES, NODES)).reshape(-1, 2) * 2 / (NODES - 1) - 1) * x.grid[:2]
-        for x in rig.models
+def claimed_deg(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bool) -> float:
+    """About the `error_deg` of `calibration_of`, without working out any rays."""
+    claims = [
+        _inflation(camera, travels)
+        * np.linalg.norm([ledger.error_deg, _patch_bias_deg(ledger, camera, k), camera.scatter_deg])
+        for k, camera in enumerate(cameras)
     ]
-    errors = (
-        sensitivity.errors_at(rig, nodes, posterior)
-        .clip(max=90)
-        .reshape(len(cameras), NODES, NODES, 1)
-    )
-    for k, camera in enumerate(cameras):
-        model, parameters, points = camera.model, rig.parameters[k], camera.points
-        placed = np.isfinite(points[:, 0])
-        rays = np.full((len(points), 3), np.nan, np.float32)
-        own = np.full(len(points), np.nan, np.float32)
-        rays[placed] = model.unproject(parameters, points[placed]) @ rig.mounts[k].T
-        fitted = look_up(errors[k], (points[placed] / model.grid[:2] + 1) * ((NODES - 1) / 2))[:, 0]
-        # A patch is matched as if it were flat. That tells only in a picture of few pixels.
-        patch = camera.tracker.patch_px / (model.radius * np.exp(parameters[FOCAL]))
-        bend = abs(1 - 2 * parameters[ALPHA])  # A stereographic lens bends no patch.
-        bias_deg = np.hypot(ledger.bias_deg, 1.5 * bend * patch**2 * sensitivity.spread_deg)
-        doubt = LAYOUT_DOUBT if camera.drawn and travels else 1
-        own[placed] = doubt * np.sqrt(fitted**2 + bias_deg**2 + camera.scatter_deg**2)
-        guessed = ~(own < GUESS * np.median(own[placed][::17])) | np.isnan(rays[:, 2])
-        rays[guessed], own[guessed] = np.nan, np.nan
-        # A shift of the centre is nearly a rotation, so a small bias of the tracks moves it far.
-        biases = np.full(4, bias_deg / sensitivity.spread_deg)
-        slopes = np.sqrt(sensitivity.metric.diagonal()[k * count + CENTRE :][:2] + 1e-12)
-        biases[2:] = np.radians(ledger.residual_deg) / slopes
-        sigmas = doubt * np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
-        sigmas[2:] /= np.exp(parameters[FOCAL])
-        readouts = parameters[READOUT : READOUT + 2]
-        whole = points[placed][::17] if camera.drawn else nodes[k]
-        extent = np.ptp(whole @ readouts)
-        rolls = np.hypot(*readouts) > 3 * posterior.sigmas[k, READOUT : READOUT + 2].max()
-        found.append(CameraRays(rays, own, sigmas, float(extent * rolls)))
+    return float(np.mean(claims))
+
+
+def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bool) -> Calibration:
+    """`travels` says that the footage had parallax."""
+    rig, posterior = ledger.rig, ledger.posterior
+    square = pixel_grid((NODES, NODES)).reshape(-1, 2) * 2 / (NODES - 1) - 1
+    nodes = [square * model.grid[:2] for model in rig.models]
+    errors = ledger.sensitivity.errors_at(rig, nodes, posterior).clip(max=90)
+    errors = errors.reshape(len(cameras), NODES, NODES, 1)
+    found = [_rays_of(ledger, camera, k, errors[k], travels) for k, camera in enumerate(cameras)]
     positions = position_sigmas = None
     if rig.has_baseline:
         length = np.linalg.norm(rig.positions[1])
@@ -109,3 +89,46 @@ def calibration_of(ledger: Ledger, cameras: Sequence[TrackedCamera], travels: bo
     return Calibration(
         found, True, positions, position_sigmas, delays, verified_at=ledger.verified_at
     )
+
+
+def _rays_of(
+    ledger: Ledger, camera: TrackedCamera, k: int, errors_deg: np.ndarray, travels: bool
+) -> CameraRays:
+    """Of camera `k`, whose fitted errors are an image of `NODES`."""
+    rig, posterior, sensitivity = ledger.rig, ledger.posterior, ledger.sensitivity
+    model, parameters, inflation = camera.model, rig.parameters[k], _inflation(camera, travels)
+    placed = np.isfinite(camera.points[:, 0])
+    points = camera.points[placed]
+    rays = np.full((len(placed), 3), np.nan, np.float32)
+    rays[placed] = model.unproject(parameters, points) @ rig.mounts[k].T
+
+    fitted_deg = look_up(errors_deg, (points / model.grid[:2] + 1) * ((NODES - 1) / 2))[:, 0]
+    bias_deg = np.hypot(ledger.bias_deg, _patch_bias_deg(ledger, camera, k))
+    errors = np.full(len(placed), np.nan, np.float32)
+    errors[placed] = inflation * np.sqrt(fitted_deg**2 + bias_deg**2 + camera.scatter_deg**2)
+    guessed = ~(errors < GUESS * np.median(errors[placed][::17])) | np.isnan(rays[:, 2])
+    rays[guessed], errors[guessed] = np.nan, np.nan
+
+    # A shift of the centre is nearly a rotation, so a small bias of the tracks moves it far.
+    slopes = np.sqrt(sensitivity.metric.diagonal()[k * model.count + CENTRE :][:2] + 1e-12)
+    biases = np.r_[
+        [bias_deg / sensitivity.spread_deg] * 2, np.radians(ledger.residual_deg) / slopes
+    ]
+    sigmas = inflation * np.hypot(sensitivity.intrinsic_sigmas(posterior, k), biases)
+    sigmas[2:] /= np.exp(parameters[FOCAL])
+
+    readout = parameters[READOUT:ROTATION]
+    extent = np.ptp(points[::17] @ readout) if camera.drawn else 2 * model.grid[:2] @ abs(readout)
+    rolls = np.hypot(*readout) > 3 * posterior.sigmas[k, READOUT:ROTATION].max()
+    return CameraRays(rays, errors, sigmas, float(extent * rolls))
+
+
+def _patch_bias_deg(ledger: Ledger, camera: TrackedCamera, k: int) -> float:
+    """A patch is matched as if it were flat. That tells only in a picture of few pixels."""
+    angle = camera.tracker.patch_px / ledger.rig.focals_px[k]
+    bend = abs(1 - 2 * ledger.rig.parameters[k, ALPHA])  # A stereographic lens bends no patch.
+    return 1.5 * bend * angle**2 * ledger.sensitivity.spread_deg
+
+
+def _inflation(camera: TrackedCamera, travels: bool) -> float:
+    return LAYOUT_INFLATION if camera.drawn and travels else 1.0

@@ -17,6 +17,7 @@ from ..bundle.solver import Rig, Segment
 from ..bundle.steadiness import zooms
 from ..numerics.statistics import GROWN, SIGNIFICANT
 from .blocks import Blocks
+from .calibration import claimed_deg
 from .estimate import Cause
 from .judging import Found, judge_afresh, judge_nearby, settled, turns
 from .ledger import Ledger, Standing
@@ -60,14 +61,20 @@ class Estimator:
         return [*self._closed, *self._open]
 
     @property
+    def travels(self) -> bool:
+        """Whether it has travelled for most of the recent footage."""
+        return sum(len(x.times) * (1 if x.travels else -1) for x in self.recent) > 0
+
+    @property
     def cause(self) -> Cause:
         """Why the ledger's rig may not be served, or `NOTHING`."""
         ledger = self.ledger
         zooming = 2 * sum(self._zooming) > len(self._zooming)
         if zooming or (ledger.dispersion > SIGNIFICANT and len(ledger.scores) > 4):
             return Cause.UNSTEADY
-        if ledger.standing is Standing.CONFIRMED and ledger.is_telling:
-            return Cause.NOTHING
+        if ledger.standing is Standing.CONFIRMED:
+            precise = claimed_deg(ledger, self.cameras, self.travels) < 2 * ledger.tolerable_deg
+            return Cause.NOTHING if precise else Cause.IMPRECISE
         if ledger.standing is Standing.REFUTED:
             return Cause.CHANGED
         if not ledger.entries:

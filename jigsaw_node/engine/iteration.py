@@ -30,8 +30,6 @@ from ..tracking.tracker import Tracker
 
 # Frames in a clip. Clips are tracked side by side.
 CLIP_FRAMES = 160
-# A prediction with this many times the usual squared error has followed the wrong motion.
-MISLED = 4.0
 # A signal has no settled place if two halves of the frames leave it this many pixels in doubt.
 UNSETTLED_PX = 2.0
 # Or if signals lie this many times as densely around it as further off, as two layers would.
@@ -178,30 +176,21 @@ def _watch(
     count = max(round(len(window) / CLIP_FRAMES), min(4, len(window) // BLOCK), 1)
     ring, chosen = window.history.brightness, placing_frames(len(window))
     predicted = np.empty((len(chosen), *canvas.inside.shape), np.uint8)
-    painter = Painter(canvas, ring, window.slots)
-    errors = np.full(len(predicted), np.inf)
+    painter, inside = Painter(canvas, ring, window.slots), canvas.inside
+    made = np.zeros(len(predicted), bool)
 
     def follow(span: tuple[int, int]) -> Tracks:
         frames = painter.draw(window.slots[slice(*span)])
-        tracker = Tracker(canvas.inside, plan.corners)
+        tracker = Tracker(inside, plan.corners)
         tracks = Tracks.of(
             [(t, *tracker.track(x)) for t, x in zip(stamps[slice(*span)], frames, strict=True)]
         )
         own = slice(*np.searchsorted(chosen, span))
         if len(wanted := chosen[own] - span[0]):
-            errors[own] = predict(
-                frames,
-                canvas.inside,
-                tracks,
-                inverse_focal,
-                wary,
-                plan.bold,
-                wanted,
-                predicted[own],
+            made[own] = predict(
+                frames, inside, tracks, inverse_focal, wary, plan.bold, wanted, predicted[own]
             )
         return tracks
 
-    tracks, made = each(follow, spans(len(window), count)), np.isfinite(errors)
-    if made.any():
-        made = errors <= MISLED * np.median(errors[made])
+    tracks = each(follow, spans(len(window), count))
     return tracks, place(canvas, ring, window.slots[chosen], predicted, made, plan.bold)

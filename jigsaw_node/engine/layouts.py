@@ -148,7 +148,7 @@ class LayoutSearch:
             return None
         embedding = grow(solve.window, found, self._rng, not (solve.early and self._camera))
         score = self._judge(solve.window, embedding)
-        self._scout.report(score)
+
         return Layout(embedding, score, sound=score > SOUND)
 
     def _refined(self, old: Layout, solve: Solve) -> Iterator[Layout]:

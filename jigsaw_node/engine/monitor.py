@@ -177,7 +177,8 @@ class Monitor:
         ledger, points = estimator.ledger, [camera.points for camera in estimator.cameras]
         served = self._served.get(estimator) or (inherited and Served(inherited, ledger, points))
         if not (served and served.stands_for(estimator)):
-            travels = any(segment.travels for segment in estimator.recent)
-            served = Served(calibration_of(ledger, estimator.cameras, travels), ledger, points)
+            served = Served(
+                calibration_of(ledger, estimator.cameras, estimator.travels), ledger, points
+            )
         self._served[estimator] = served
         return served.calibration

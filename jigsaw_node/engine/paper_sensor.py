@@ -7,9 +7,7 @@ from ..layout.paper import PaperEmbedding
 from ..layout.quality import SOUND
 from ..numerics.statistics import MIN_SAMPLES
 from .estimate import Cause, Estimate
-
-# Blocks between verdicts on the map.
-JUDGED_EVERY = 4
+from .unordered import PATIENCE
 
 
 class PaperSensor:
@@ -46,7 +44,7 @@ class PaperSensor:
             start = max(self._folded, self.history.count - self.history.length)
             self._folded = min(start + BLOCK, self.history.count)
             self._embedding.step(self.history.window(start, self._folded))
-        if self._folded and (final or self._folded // BLOCK % JUDGED_EVERY == 0):
+        if self._folded and (final or self._folded % PATIENCE < BLOCK):
             score, lively = self._embedding.judge(self.history.window())
             positions = np.where(lively[:, None], self._embedding.positions, np.float32(np.nan))
             if score > SOUND:

@@ -16,7 +16,7 @@ from ..bundle.priors import Prior
 from ..bundle.solver import Gaussian, Linearised, Rig
 from ..bundle.uncertainty import deviation_deg
 from ..numerics.geometry import chain, rotation_matrices
-from ..numerics.statistics import SIGNIFICANT
+from ..numerics.statistics import CLEARLY, SIGNIFICANT
 from ..tracking.canvas import look_up
 from .blocks import Blocks
 from .calibration import Calibration
@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 
 # The inverse depth of a scene, in baselines, until a block has shown it.
 USUAL_SCALE = 0.05
-# Cameras that miss by this many times as much together as apart are not one rigid rig.
-POOR_FIT = 2.0
 
 
 def alone(camera: TrackedCamera, start: float, earlier: Ledger | None = None) -> Estimator:
@@ -146,8 +144,8 @@ def _adjusted(
         stretch.noise,
         rig.parameters[1:, ROTATION:KNOTS],
     )
-    if segment.noise > POOR_FIT * max(x.noise for single in singles for x in single.recent[-3:]):
-        return None
+    if segment.noise > CLEARLY**2 * max(x.noise for each in singles for x in each.recent[-3:]):
+        return None  # They are not one rigid rig.
     # Depths and positions can change sign together.
     length = float(np.linalg.norm(rig.positions, axis=1).max() * np.sign(segment.usual))
     prior = replace(prior, mean=_lenses_from(prior, rig)).with_positions(

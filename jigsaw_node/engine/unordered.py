@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..bundle.camera_model import CameraModel
 from ..bundle.footage import STRONG_PARALLAX
 from ..bundle.priors import Prior
 from ..layout.change_detector import ChangeDetector
@@ -27,13 +28,9 @@ from .tracked import SNAPSHOT_EVERY, TrackedCamera
 FIRST_SOLVE, PATIENCE = 2 * BLOCK, 6 * BLOCK
 # Once pictures are drawn and tracked as an ordinary camera's, solves are this far apart.
 MAX_REST = 16_384
-# So few suspects are not worth the history of the rest: they wait until it has moved on.
-FEW = 0.002
-# Corners that are followed on the finished canvas, and the cells of its spline.
-CORNERS, CELLS = 200, 3
-# Strong parallax leaves bands in a map that would pass for another lens. So its spline gets this
-# many cells, and may bend by this many half-diagonals.
-TRAVELLING_CELLS, TRAVELLING_BEND = 5, 0.02
+# Strong parallax leaves bands in a map that would pass for another lens. So its spline may bend by
+# this many half-diagonals.
+TRAVELLING_BEND = 0.02
 
 
 class UnorderedSensor:
@@ -125,10 +122,8 @@ class UnorderedSensor:
         suspect = detector.fold(block, 0.5 ** (BLOCK / self._half_life)) & embedding.placed
         # On a small array one long touch, or one blink, looks the same as a changed wire.
         if history.dense and suspect.any():
-            if suspect.sum() > FEW * embedding.placed.sum():
-                self._start_again(self._folded)
+            self._start_again(self._folded)
             self._withdraw(embedding.signals[suspect])
-            self._next_solve = min(self._next_solve, self._folded + history.length)
 
     def _check_wiring(self, window: Window) -> None:
         self._checked = self._history.count
@@ -211,13 +206,11 @@ class UnorderedSensor:
             embedding.positions[sure], embedding.signals[sure], canvas_pixels(int(sure.sum()))
         )
         travels = found is not None and found.fit.parallax > STRONG_PARALLAX
-        rig = equidistant(canvas, TRAVELLING_CELLS if travels else CELLS)
+        rig = equidistant(canvas, CameraModel.cells)
         points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)
         prior = Prior.single(rig.parameters[0]).for_canvas().for_canvas(TRAVELLING_BEND * travels)
-        tracked = TrackedCamera(
-            Tracker(canvas.inside, CORNERS), rig.models[0], points, prior, self._in_rig
-        )
+        tracked = TrackedCamera(Tracker(canvas.inside), rig.models[0], points, prior, self._in_rig)
         tracked.drawn = True
         tracked.scatter_deg = float(np.hypot(found.scatter_deg, found.change_deg)) if found else 0.0
         tracked.afresh = (

@@ -10,9 +10,9 @@ from ..numerics.threads import over_rows
 # The share of its last move that a locator repeats. It carries slow, wide corrections along.
 MOMENTUM = 0.6
 # Locators moved at once: their sums stay in the first-level cache.
-BLOCK = 1024
-# Rounds of majorisation in which a patch opens out.
-PATCH_ROUNDS = 40
+TILE = 1024
+# Steps in which a map, or a patch of one, settles.
+STEPS = 36
 
 
 def descend(
@@ -20,7 +20,7 @@ def descend(
     partner: np.ndarray,
     a: np.ndarray,
     weight: np.ndarray,
-    steps: int,
+    steps: int = STEPS,
     momentum: float = MOMENTUM,
 ) -> np.ndarray:
     """Move every locator `steps` times by the weighted mean of h over its (N, K) dyads."""
@@ -64,7 +64,7 @@ def patched(
     links = sparse.csc_array((weight, (rows, other)), (len(who), len(positions)))[:, who]
     # A slight drag holds a group that has no dyad to the rest.
     solver = splu((sparse.diags_array(sums.sum(1) + 1e-4 * weight.mean()) - links).tocsc())
-    for turn in range(PATCH_ROUNDS):
+    for turn in range(STEPS):
         apart = x[other] - x[one]
         slack = wanted / (np.linalg.norm(apart, axis=1) + 1e-30) if turn else 0 * wanted
         x[who] += solver.solve(sums @ (apart * (1 - slack[:, None])))
@@ -111,9 +111,9 @@ def _step(
 
     The dyads are (K, N), so that the sums run along the locators. All but `partner` is float32.
     """
-    apart, pull = np.empty((len(x), BLOCK), np.float32), np.empty(BLOCK, np.float32)
-    for first in range(start, stop, BLOCK):
-        last = min(first + BLOCK, stop)
+    apart, pull = np.empty((len(x), TILE), np.float32), np.empty(TILE, np.float32)
+    for first in range(start, stop, TILE):
+        last = min(first + TILE, stop)
         for d in range(len(x)):
             here, after = x[d, first:last], moved[d, first:last]
             for n in range(len(here)):

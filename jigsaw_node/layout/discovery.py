@@ -10,14 +10,14 @@ from .distances import distances
 from .dyads import Dyads
 from .embedding import LARGE
 from .history import History, Window
-from .quality import HOPELESS, NOISY, PASSABLE, SOUND, soundness
+from .quality import HOPELESS, PASSABLE, SOUND, soundness
 from .samples import Recipe, channel_gains, gather
 from .unfold import unfold
 
 # Larger sensors are unfolded from a sample this big. Half as many fold far more often.
 ANCHORS = 20_000
 # Ranks of trust to try in turn. Few dyads resist folds; many bridge the blocks of a codec.
-TRUST = (8, 14, 24)
+TRUST = (8, 24)
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,11 @@ class Discovery:
 
 
 class Scout:
-    """Tries first the recipe that won last time, and remembers how each served the whole sensor."""
+    """Tries first the recipe that won last time."""
 
     def __init__(self, dims: int, half_life: float, rng: np.random.Generator) -> None:
         self._dims, self._half_life, self._rng = dims, half_life, rng
-        self._winner, self._score = "", 0.0
-        self._optimism: dict[str, float] = {}
+        self._winner = ""
 
     def look(self, window: Window, thorough: bool) -> Discovery | None:
         """The best layout, or None if the signals show none at all."""
@@ -50,16 +49,11 @@ class Scout:
             if batch == ["grey"] != [previous] and best_score > PASSABLE:
                 continue
             for name, found in zip(batch, self._run(window, signals, batch), strict=True):
-                if found and (expected := found.score - self._optimism.get(name, 0)) > best_score:
-                    best, best_score, self._winner, self._score = found, expected, name, found.score
+                if found and found.score > best_score:
+                    best, best_score, self._winner = found, found.score, name
             if best_score > (PASSABLE if batch == [previous] and not thorough else SOUND):
                 break
         return None if best and best.score < HOPELESS and window.history.dense else best
-
-    def report(self, score: float) -> None:
-        """Note the `score` of the whole map that grew from the last layout. A recipe may tell a
-        sparse sample apart, but not close neighbours."""
-        self._optimism[self._winner] = max(self._score - score - NOISY, 0)
 
     def _run(self, window: Window, signals: np.ndarray, batch: list[str]) -> list[Discovery | None]:
         recipes = [_recipe(window, name, self._half_life, self._rng) for name in batch]

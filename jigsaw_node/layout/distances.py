@@ -9,7 +9,6 @@ from ..numerics.kernels import kernel
 from ..numerics.statistics import POLLED
 from ..numerics.threads import over_rows
 from .dyads import EMPTY, Dyads
-from .history import DENSE_SIGNALS
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,9 @@ def rank_distance(rank: np.ndarray, dims: int) -> np.ndarray:
     return ((rank + 1.5) * gamma(dims / 2 + 1) / pi ** (dims / 2)) ** (1 / dims)
 
 
-# The ranks' say in a distance, and a locator's own say in its lambda. On a camera lambda follows
-# the scene; on a small array a locator's partners are mostly far because it is on the rim.
-DENSE_SHARES, SPARSE_SHARES = (0.7, 0.6), (0.5, 0.4)
+# A locator's own say in its lambda, beside the whole sensor's. Lambda follows the scene, but a
+# locator's partners may also be far because it is on the rim.
+OWN_SHARE = 0.4
 
 
 def distances(dyads: Dyads, dims: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,17 +62,16 @@ def distances(dyads: Dyads, dims: int) -> tuple[np.ndarray, np.ndarray]:
     Rows must be sorted. The curve's answer is averaged with that of the ranks at both ends, which
     know nothing of small gaps but are not misled by one signal's noise.
     """
-    count, width = dyads.r.shape
-    by_ranks, own = DENSE_SHARES if count >= DENSE_SIGNALS else SPARSE_SHARES
+    width = dyads.r.shape[1]
     back: np.ndarray = np.empty(dyads.r.shape, np.uint8)
     over_rows(_rank_back, len(back), dyads.partner, back)
     by_rank = rank_distance(np.arange(2 * width) / 2, dims).astype(np.float32)
     a = AbCurve.fit(dyads.r, dyads.chance_r, dims).unscaled(1 - dyads.r).astype(np.float32)
     near = min(3 * dims, width)
     unit = a[:, :near].mean(1) / by_rank[: 2 * near : 2].mean()
-    unit = unit**own * np.median(unit) ** (1 - own)
+    unit = unit**OWN_SHARE * np.median(unit) ** (1 - OWN_SHARE)
     a /= np.sqrt(unit[:, None] * unit[dyads.partner])
-    return a ** (1 - by_ranks) * by_rank[back + np.arange(width, dtype=np.uint8)] ** by_ranks, back
+    return np.sqrt(a * by_rank[back + np.arange(width, dtype=np.uint8)]), back
 
 
 @kernel

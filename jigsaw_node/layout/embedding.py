@@ -4,19 +4,17 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from ..numerics.rows import Samples
 from ..numerics.statistics import SPOT_CHECKS
 from . import selection
-from .descent import descend, lengths, patched
+from .descent import STEPS, descend, lengths, patched
 from .distances import distances
 from .dyads import STRONGEST, Dyads, correlate, dyads_for
 from .history import DENSE_SIGNALS, Window
 from .quality import SPOILT, by_halves, soundness
 from .samples import Recipe, channel_gains, gather
-from .unfold import dyad_graph
 
 # With more signals than this, attaching them is most of the work.
 LARGE = 120_000
@@ -26,8 +24,6 @@ RELATED = 0.5
 STRONG_R = 0.5
 # The spacings past which the map contradicts a dyad.
 FAR = 6.0
-# Each review seeks better partners for one locator in this many, besides those that need them.
-ROTA = 8
 # When the light changes on a still scene, every pixel correlates with every other. So a far
 # partner overrules the map only if its b is this many times smaller than the neighbours'.
 DECISIVE = 3.0
@@ -106,8 +102,8 @@ class Embedding:
             who, self.frames = everyone, len(window)
         else:
             self.dyads.sort()
-            due = everyone % ROTA == self.rng.integers(ROTA)
-            who = np.flatnonzero(due | ~self.placed | (self.doubt(spacing) > 0))
+
+            who = np.flatnonzero(~self.placed | (self.doubt(spacing) > 0))
         selection.search_nearby(self.dyads, samples, who, sweeps=1)
         if afresh:
             # Where all the dyads are wrong, no locator looks worse than its partners.
@@ -133,12 +129,7 @@ class Embedding:
 
         With `samples`, those that fit their present neighbours well enough are spared.
         """
-        placed = self.placed
-        contradicted = self._contradicted(spacing)
-        wrong = _share(contradicted) > 0.5
-        if contradicted.any():
-            wrong |= self._islands(contradicted) & placed
-        lost = np.flatnonzero(wrong)
+        lost = np.flatnonzero(self.doubt(spacing) > 0.5)
         lost = self._better_elsewhere(lost, samples) if samples else lost
         self.positions[lost] = np.nan
         self.attach(spacing)
@@ -169,7 +160,7 @@ class Embedding:
         """Take away the positions of signals that are only noise beside their partners."""
         self.positions[~self._related(slice(None), 1)[:, 0]] = np.nan
 
-    def descend(self, smoothing: int = 0, steps: int = 36, hold: bool = False) -> None:
+    def descend(self, smoothing: int = 0, steps: int = STEPS, hold: bool = False) -> None:
         """Process 2, on the dyads that the map does not contradict.
 
         `smoothing` steps first draw each locator among its partners, which undoes small tangles.
@@ -216,15 +207,6 @@ class Embedding:
     def _strong(self, who: np.ndarray | slice, count: int) -> np.ndarray:
         """Among thousands of noisy signals, some always correlate a little."""
         return self.dyads.r[who, :count] > (STRONG_R if len(self.signals) >= DENSE_SIGNALS else 0)
-
-    def _islands(self, contradicted: np.ndarray) -> np.ndarray:
-        """Small groups that agree among themselves, but that the map has torn from the rest."""
-        partner, placed = self.dyads.partner[:, :STRONGEST], self.placed
-        kept = ~contradicted & placed.take(partner) & placed[:, None]
-        linked = dyad_graph(partner, np.ones(partner.shape), kept)
-        group = csgraph.connected_components(linked, directed=False)[1]
-        torn = np.bincount(group, _share(contradicted)) > 0
-        return (torn & (np.bincount(group) < SPOILT * len(group)))[group]
 
     def _related(self, who: np.ndarray | slice, count: int) -> np.ndarray:
         partner, r = self.dyads.partner[who, :count], self.dyads.r[who, :count]

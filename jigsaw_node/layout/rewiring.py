@@ -14,7 +14,8 @@ from .embedding import Embedding
 from .history import Window
 from .samples import QUIET, gather
 
-BLOCK = 32
+# Frames in each trial: about one touch, or one blink.
+TRIAL_FRAMES = 32
 # A broken dyad holds in less than this share of the blocks in which it used to.
 BROKEN = 0.2
 # The log-likelihood ratio at which that is believed. Real skin reaches 14 with no change.
@@ -34,10 +35,10 @@ def swapped(embedding: Embedding, window: Window) -> Rewiring | None:
     The window must reach back to before they did, and the dyads must mostly date from then.
     The channels of one connector still agree among themselves, so they are found as a group.
     """
-    blocks, partner = len(window) // BLOCK, embedding.dyads.partner
+    blocks, partner = len(window) // TRIAL_FRAMES, embedding.dyads.partner
     if blocks < 2:
         return None
-    window = window.latest(blocks * BLOCK)
+    window = window.latest(blocks * TRIAL_FRAMES)
     trials, hits = _votes(embedding, window)
     evidence = _change_evidence(trials[..., : 2 * STRONGEST], hits[..., : 2 * STRONGEST])
     if evidence.max() < ALARM:
@@ -54,15 +55,15 @@ def swapped(embedding: Embedding, window: Window) -> Rewiring | None:
     moved = (np.bincount(outside, support[crossing], len(group)) < -ALARM)[group]
     if not moved.any():
         return None
-    return Rewiring(np.sort(embedding.signals[moved]), int(window.numbers[change * BLOCK]))
+    return Rewiring(np.sort(embedding.signals[moved]), int(window.numbers[change * TRIAL_FRAMES]))
 
 
 def _votes(embedding: Embedding, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """(blocks, N, K) flags: the locator saw something, and its partner saw the same."""
     dyads, r, power = embedding.dyads, [], []
-    for start in range(0, len(window), BLOCK):
+    for start in range(0, len(window), TRIAL_FRAMES):
         block = gather(
-            window.part(np.s_[start : start + BLOCK]), embedding.signals, embedding.recipe
+            window.part(np.s_[start : start + TRIAL_FRAMES]), embedding.signals, embedding.recipe
         )
         r.append(correlate(block, dyads.partner))
         power.append(block.power)

@@ -125,7 +125,6 @@ def _by_pivots(
         np.hstack([local, np.broadcast_to(pivots, far.shape)]),
         np.hstack([a[inside], paths.T]),
         np.hstack([near, far]),
-        steps=30,
     )
     return positions
 

@@ -10,12 +10,11 @@ from .flow import FROM_TURN, TERMS, fit_flow, image_frame, turn_flows
 from .sampling import pack, sample
 
 # Other frames are taken about this far along, in image radii, by turns: far enough that their
-# errors are not this signal's own. A wide lens reaches less far, so that its flow stays simple.
+# errors are not this signal's own.
 REACHES = (0.12, 0.25, 0.45)
-WIDE_INVERSE_FOCAL = 0.6
+
 MAX_FRAMES_APART = 8
-# Two frames that are nearer than this only show a signal itself.
-MIN_REACH_PIXELS = 1.5
+
 # Grey levels by which a prediction may differ from the frame where there is strong parallax.
 WARY_SURPRISE = 48.0
 
@@ -31,7 +30,7 @@ def predict(
     predicted: np.ndarray,
 ) -> np.ndarray:
     """Write to `predicted` the `wanted` frames of a clip, as earlier and later ones predict them.
-    Returns the mean squared error of each, infinite for one that could not be predicted.
+    Returns which of them could be predicted.
 
     Where no other frame reaches, a frame stands for itself. That holds a signal where it is, so
     a `bold` prediction blurs it. A `wary` one stays near the frame everywhere.
@@ -39,8 +38,7 @@ def predict(
     centre, radius = image_frame(frames.shape)
     steps = np.append(np.inf, tracks.travel)
     steps[np.isinf(steps)] = np.nan
-    reaches = np.resize(REACHES, len(wanted))
-    reaches *= radius * min(1, WIDE_INVERSE_FOCAL / inverse_focal)
+    reaches = np.resize(REACHES, len(wanted)) * radius
     asked = zip(wanted.tolist(), reaches, strict=True)
     others = np.array(
         [_far_enough(steps, t, way, reach) for t, reach in asked for way in (-1, 1)], int
@@ -48,8 +46,7 @@ def predict(
     moves = tracks.moves(wanted.repeat(2), others) / radius
     here = (tracks.points[wanted.repeat(2), :, :2] - centre) / radius + 0 * moves
     there = here + moves
-    count, moved = np.isfinite(here[..., 0]).sum(1), np.nansum(np.abs(there - here), (1, 2))
-    usable = (count >= MIN_SAMPLES) & (moved * radius > MIN_REACH_PIXELS * count)
+    usable = (np.isfinite(here[..., 0]).sum(1) >= MIN_SAMPLES) & (others != wanted.repeat(2))
     usable &= np.isfinite(steps + np.append(steps[1:], np.nan))[wanted].repeat(2)
     flows = turn_flows(here, there, centre / radius, inverse_focal)
     for k in np.flatnonzero(usable):
@@ -60,11 +57,7 @@ def predict(
         image[:] = cv2.blur(frames[t], (9, 9)) if bold else frames[t]
     flows = flows.reshape(-1, 2, *flows.shape[1:]).astype(np.float32)
     _blend(frames, inside, wanted, others, flows, WARY_SURPRISE if wary else 255.0, predicted)
-    errors = [
-        cv2.norm(frames[t], image, cv2.NORM_L2SQR, inside)
-        for t, image in zip(wanted, predicted, strict=True)
-    ]
-    return np.where(usable[::2] | usable[1::2], np.divide(errors, inside.sum()), np.inf)
+    return usable[::2] | usable[1::2]
 
 
 def _far_enough(steps: np.ndarray, t: int, direction: int, reach: float) -> int:

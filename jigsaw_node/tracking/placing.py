@@ -1,6 +1,5 @@
 """Move each signal to where its own values best match what the neighbouring frames saw there."""
 
-import cv2
 import numpy as np
 
 from ..numerics.kernels import helper, kernel
@@ -12,8 +11,6 @@ from .canvas import Canvas
 
 # The most frames on which signals are placed.
 MAX_FRAMES = 384
-# Beyond the rim a signal meets copies of itself, so each pixel out there costs this much in r.
-OUTSIDE_COST = 0.003
 # Strides of the climb to a signal's place, and the most steps at each.
 BOLD_STRIDE, MAX_STEPS = 4, 5
 # Widths, in pixels, of the bands in which a shift is weighed against its noise.
@@ -38,8 +35,6 @@ def place(
     frames = np.flatnonzero(made)
     if len(frames) < 2 * MIN_SAMPLES:
         return None
-    outside = cv2.distanceTransform(1 - canvas.inside, cv2.DIST_C, 3)
-    worth = 1 - OUTSIDE_COST * (outside - 1.5).clip(0)
     images, stride = predicted.reshape(len(made), -1), BOLD_STRIDE if bold else 1
     places = np.array([canvas.points] * 2)
     # Each half gets runs of frames, so that they see different things.
@@ -47,8 +42,8 @@ def place(
     for half, found in enumerate(places):
         own = frames[halves == half]
         signals = gather_plain(ring, slots[own], canvas.columns)
-        pixels = gather_plain(images, own, np.arange(worth.size))
-        scale = pixels.scale.reshape(worth.shape) * worth
+        pixels = gather_plain(images, own, np.arange(canvas.inside.size))
+        scale = pixels.scale.reshape(canvas.inside.shape)
         over_rows(_climb, len(found), signals.rows, pixels.rows, scale, stride, found)
     return places
 
