@@ -12,7 +12,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-FILMED = ("speed", "live", "scaling", "paper")  # These share a cache of films, and know --quick.
+# These share a cache of films, and know --quick.
+FILMED = ("speed", "live", "length", "scaling", "paper", "compilation")
 QUICK = {
     "accuracy": "--size 96x72 --frames 40",
     "honesty": "--runs 2 --size 96x72 --frames 150",

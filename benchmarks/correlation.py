@@ -7,9 +7,8 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from jigsaw_node.engine.unordered import BLOCK
 from jigsaw_node.layout import dyads
-from jigsaw_node.layout.history import History
+from jigsaw_node.layout.history import BLOCK, History
 from jigsaw_node.layout.samples import Recipe, gather
 from jigsaw_node.numerics import threads
 from jigsaw_node.numerics.geometry import pixel_grid

@@ -54,12 +54,13 @@ class Films:
 
     folder: Path
 
-    def path(self, size: Size, count: int, motion: MotionKind = "wave") -> Path:
-        path = self.folder / f"{motion}-{label(size)}-{count}.npy"
+    def path(self, size: Size, count: int, motion: MotionKind = "wave", seed: int = 0) -> Path:
+        path = self.folder / f"{motion}-{label(size)}-{count}-{seed}.npy"
         if not path.exists():
             partial, shape = path.with_suffix(".partial"), (count, *size[::-1], 3)
             frames = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
-            for index, frame in enumerate(Scene().film(lens_rays(size), trajectory(count, motion))):
+            film = Scene(seed).film(lens_rays(size), trajectory(count, motion, seed))
+            for index, frame in enumerate(film):
                 frames[index] = frame
             frames.flush()  # Or the disk would be busy during a timing.
             partial.replace(path)

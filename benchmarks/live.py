@@ -1,5 +1,6 @@
 """A real `jigsaw run`, fed over ZeroMQ at 30 frames a second: its load, its losses, its start."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -13,10 +14,13 @@ from typing import NamedTuple
 import numpy as np
 import zmq
 from llvmlite.binding import get_host_cpu_features
+from scipy.interpolate import make_interp_spline
 
 from jigsaw_node import Subscriber
 from jigsaw_node.calibrator import warm_up
 from jigsaw_node.simulate import record
+from jigsaw_node.simulate.footage import GYRO_HZ
+from jigsaw_node.simulate.movement import MotionKind
 from jigsaw_node.view.terminal import COMPILING
 from jigsaw_node.wire.messages import pack
 
@@ -44,11 +48,13 @@ class Case(NamedTuple):
     size: Size
     options: tuple[str, ...] = ()
     is_masked: bool = False  # Whether numba is kept from VNNI and AVX-512, as on most processors.
+    is_stereo: bool = False  # A pair that is carried by hand, with an IMU.
 
 
 CASES = {
     "vga": Case((640, 480)),
     "1080p": Case((1920, 1080)),
+    "stereo-imu": Case((752, 480), is_stereo=True),
     "vga-masked": Case((640, 480), is_masked=True),
     "scrambled": Case((640, 480), ("--scramble", "1")),
     "scrambled-masked": Case((640, 480), ("--scramble", "1"), True),
@@ -68,6 +74,33 @@ class Plan(NamedTuple):
 QUICK = Plan((96, 72), 60, 2, 3, 1, 1)
 
 
+class Instant(NamedTuple):
+    """Each camera's frame, and (n, 4) samples of a gyroscope: seconds before it, and rates."""
+
+    frames: Sequence[np.ndarray]
+    gyro: np.ndarray = np.empty((0, 4))
+
+
+def alone(frames: np.ndarray) -> Iterator[Instant]:
+    return (Instant([frame]) for frame in to_and_fro(frames))
+
+
+def stereo(size: Size, count: int, motion: MotionKind) -> Iterator[Instant]:
+    """Forwards, and then backwards with the gyroscope's rates reversed."""
+    rig = {"mounts": [(0, 0, 0), (2, -1, 1)], "offsets": [(0, 0, 0), (0.1, 0, 0)]}
+    footage = record(size, count, motion=motion, handheld=True, **rig)
+    rates = make_interp_spline(footage.gyro[:, 0], footage.gyro[:, 1:])
+    before_s = np.linspace(1 / FPS, 0, GYRO_HZ // FPS + 1)[1:]
+    order = [*((t, 1) for t in range(1, count)), *((t, -1) for t in range(count - 2, -1, -1))]
+    return itertools.cycle(
+        Instant(
+            [frames[t] for frames in footage.cameras],
+            np.c_[before_s, way * rates(footage.stamps[t] - way * before_s)],
+        )
+        for t, way in order
+    )
+
+
 def masked_environment() -> dict[str, str]:
     features = get_host_cpu_features().items()
     kept = ("-+"[on and not name.startswith(MASKED)] + name for name, on in features)
@@ -85,19 +118,22 @@ class Node(ExitStack):
     """The node's process, a camera that never waits for it, and a subscriber to its status."""
 
     def start(
-        self, frames: Iterator[np.ndarray], *options: str, is_cold: bool = False, **environment: str
+        self, frames: Iterator[Instant], *options: str, is_cold: bool = False, **environment: str
     ) -> None:
         """Return once a status counts a frame, which is after the kernels are ready."""
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self.endpoint, source = f"ipc://{self.folder}/node", f"ipc://{self.folder}/camera"
-        self.camera = self.enter_context(self.enter_context(zmq.Context()).socket(zmq.PUB))
-        self.camera.linger, self.camera.sndhwm = 0, FPS
-        self.camera.bind(source)
+        self.endpoint, context = f"ipc://{self.folder}/node", self.enter_context(zmq.Context())
+        sources = [f"ipc://{self.folder}/camera{k}" for k in range(len(next(frames).frames))]
+        self.cameras = [self.enter_context(context.socket(zmq.PUB)) for _ in sources]
+        for camera, source in zip(self.cameras, sources, strict=True):
+            camera.linger, camera.sndhwm = 0, GYRO_HZ
+            camera.bind(source)
+        self.stamp = time.time()
         self.subscriber = self.enter_context(Subscriber(self.endpoint))
         places = "--bind", self.endpoint, "--state-dir", self.folder / "state"
         cache = {"NUMBA_CACHE_DIR": str(self.folder / "numba")} if is_cold else {}
         start = time.perf_counter()
-        command = [*JIGSAW, "run", source, *places, "--json", *options]
+        command = [*JIGSAW, "run", *sources, *places, "--json", *options]
         process = subprocess.Popen(
             command, stdout=subprocess.DEVNULL, env=os.environ | environment | cache
         )
@@ -113,9 +149,14 @@ class Node(ExitStack):
                 raise TimeoutError("the node took no frames")
         self.ready_s = time.perf_counter() - start
 
-    def send(self, frame: np.ndarray) -> None:
-        fields = {"dtype": frame.dtype.str, "shape": frame.shape, "data": frame.tobytes()}
-        self.camera.send(pack(fields))
+    def send(self, instant: Instant) -> None:
+        """The stamps are even, as a camera's are, whatever keeps this process waiting."""
+        self.stamp += 1 / FPS
+        for before_s, *rates in instant.gyro.tolist():
+            self.cameras[0].send(pack({"stamp": self.stamp - before_s, "gyro": rates}))
+        for camera, frame in zip(self.cameras, instant.frames, strict=True):
+            fields = {"dtype": frame.dtype.str, "shape": frame.shape, "data": frame.tobytes()}
+            camera.send(pack(fields | {"stamp": self.stamp}))
 
     def listen(self) -> dict:
         if self.process.poll() is not None:
@@ -133,7 +174,7 @@ class Node(ExitStack):
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
 
-    def play(self, frames: Iterator[np.ndarray], seconds: float, until: str = "") -> list[str]:
+    def play(self, frames: Iterator[Instant], seconds: float, until: str = "") -> list[str]:
         """Send for so long, or until that state. The cells of a row."""
         before, cpu_s, start, sent = self.status, self.cpu_s(), time.perf_counter(), 0
         while sent < max(seconds * FPS, 1) and self.listen()["state"] != until:
@@ -164,7 +205,7 @@ class Node(ExitStack):
 
 
 def stages(
-    node: Node, played: Iterator[np.ndarray], still: np.ndarray, plan: Plan
+    node: Node, played: Iterator[Instant], still: Iterator[Instant], plan: Plan
 ) -> Iterator[list[str]]:
     node.wait_for()
     start = time.perf_counter()
@@ -172,7 +213,7 @@ def stages(
     if (left_s := start + plan.settled_s - time.perf_counter()) > 1:
         yield ["refining", *node.play(played, left_s)]
     yield ["moving", *node.play(played, plan.moving_s)]
-    yield ["still", *node.play(to_and_fro(still), plan.still_s)]
+    yield ["still", *node.play(still, plan.still_s)]
 
 
 def against(work: str, seconds: float, yardstick: str, its_s: float) -> list[str]:
@@ -182,7 +223,7 @@ def against(work: str, seconds: float, yardstick: str, its_s: float) -> list[str
 def starts(bare: tuple[str, float]) -> Iterator[list[str]]:
     for is_cold, name in ((False, "Warm start"), (True, "First run")):
         with Node() as node:
-            node.start(to_and_fro(record((64, 48), FPS).cameras[0]), is_cold=is_cold)
+            node.start(alone(record((64, 48), FPS).cameras[0]), is_cold=is_cold)
         said = "says" if node.said_compiling else "does not say"
         ready = f"{name} to a status that counts frames" + f" ({said} that it compiles)" * is_cold
         yield against(f"{name} to first status", node.first_status_s, *bare)
@@ -206,7 +247,7 @@ def main(arguments: Sequence[str] = ()) -> None:
         for name in (name for name in args.only if name in CASES):
             rows, more = measure(films, name, plan, bare)
             loads += rows
-            waits += more * (not CASES[name].options and not CASES[name].is_masked)
+            waits += more * (CASES[name] == Case(CASES[name].size))
     has_any = any(on and name.startswith(MASKED) for name, on in get_host_cpu_features().items())
     lacking = "" if has_any else ", which this processor lacks anyway"
     show(
@@ -230,13 +271,16 @@ def measure(
     case = CASES[name]
     size, environment = plan.size or case.size, masked_environment() if case.is_masked else {}
     count = min(plan.film_frames, FILM_BYTES // (3 * size[0] * size[1]))
-    moving, still = load(films.path(size, count)), load(films.path(size, FPS, "still"))
+    if case.is_stereo:
+        moving, still = stereo(size, count, "wave"), stereo(size, FPS, "still")
+    else:
+        moving, still = (alone(load(films.path(size, *x))) for x in ((count,), (FPS, "still")))
     compile_kernels(
         films.path(plan.size or (200, 150), plan.film_frames), case.options, environment
     )
     with Node() as node:
-        node.start(played := to_and_fro(moving), *case.options, **environment)
-        loads = [[name, label(size), *row] for row in stages(node, played, still, plan)]
+        node.start(moving, *case.options, **environment)
+        loads = [[name, label(size), *row] for row in stages(node, moving, still, plan)]
         path = node.folder / "map.npz"
         get_s = command_s(*JIGSAW, "get", "--connect", node.endpoint, "--out", path)
         found = node.subscriber.latest(30)

@@ -1,7 +1,8 @@
 """The engine's speed and memory, against its peers, NumPy and the memory's bandwidth."""
 
+import itertools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,12 +42,13 @@ MAX_LAPS = 3  # Of the film, before giving up on `calibrated`.
 class Plan(NamedTuple):
     sizes: tuple[Size, ...] = ((256, 256), (640, 480))
     race_frames: int = 300
+    scenes: int = 5
     film_frames: int = 1000
     steady_frames: int = 1536  # Four audits.
     copy_bytes: int = 1 << 29
 
 
-QUICK = Plan(((32, 32), (40, 30)), 140, 140, 64, 1 << 22)
+QUICK = Plan(((32, 32), (40, 30)), 140, 1, 140, 64, 1 << 22)
 
 
 def published(frames: np.ndarray) -> Iterator[tuple[float, int, np.ndarray]]:
@@ -69,11 +71,11 @@ def is_as_good(ours: Scores, theirs: Scores) -> bool:
     )
 
 
-def race(frames: np.ndarray, truth: np.ndarray) -> None:
+def race(name: str, frames: np.ndarray, truth: np.ndarray) -> tuple[list[list[str]], float]:
+    """The table's rows, and how many times as soon as the peer jigsaw has as good a map."""
     frames, truth = peers.scrambled(frames, truth)
     maps = [(seconds, n, Scores.of(found, truth)) for seconds, n, found in published(frames)]
-    results, peer_s = {"jigsaw, at the end": maps[-1]}, None
-    caption = f"{len(truth):,} scrambled signals to a map, warm."
+    results, ratio = {"jigsaw, at the end": maps[-1]}, np.nan
     if peers.installed("pynndescent", "s_gd2"):
         peers.graph_layout(frames[:, :WARMING_SIGNALS])
         found, peer_s = timed(peers.graph_layout, frames)
@@ -81,15 +83,33 @@ def race(frames: np.ndarray, truth: np.ndarray) -> None:
         first = next((each for each in maps if is_as_good(each[2], theirs)), None)
         matched = {"jigsaw, first map as good": first} if first else {}
         results = {"pynndescent + s_gd2": (peer_s, len(frames), theirs)} | matched | results
-        caption += (
-            " As good means in shape and in neighbours, with at most"
-            f" {UNPLACED_PERCENT:g}% more of the signals unplaced."
-        ) + ("" if first else " No map of jigsaw's was as good.")
+        ratio = peer_s / first[0] if first else 0
     rows = [
-        [name, str(n), *scores.cells(), f"{s:.2f}", f"{peer_s / s:.1f}" if peer_s else ""]
-        for name, (s, n, scores) in results.items()
+        [name, method, str(n), *scores.cells(), f"{seconds:.2f}"]
+        for method, (seconds, n, scores) in results.items()
     ]
-    show(caption, ["Method", "Frames", *SCORE_COLUMNS, "Seconds", "Times faster"], rows)
+    return rows, ratio
+
+
+def races(scenes: Iterable[tuple[str, np.ndarray, np.ndarray]]) -> None:
+    tables, ratios = zip(*itertools.starmap(race, scenes), strict=True)
+    show(
+        "Scrambled signals to a map, warm. As good means in shape and in neighbours, with at most"
+        f" {UNPLACED_PERCENT:g}% more of the signals unplaced. Times as fast (0 if never):"
+        f" {', '.join(f'{ratio:.1f}' for ratio in ratios)}; median {np.median(ratios):.1f}.",
+        ["Scene", "Method", "Frames", *SCORE_COLUMNS, "Seconds"],
+        itertools.chain(*tables),
+        text=2,
+    )
+
+
+def recorded(path: Path, layout: Path | None) -> tuple[str, np.ndarray, np.ndarray]:
+    frames = load(path)
+    if layout:
+        return path.stem, frames, read_layout(layout)[0]
+    if frames.ndim < 3 or frames.shape[2] <= 4:
+        sys.exit(f"{path} holds no images, so it needs --truth")
+    return path.stem, frames, pixel_grid(frames.shape[2:0:-1]).reshape(-1, 2)
 
 
 def numpy_fps(signals: int) -> float:
@@ -156,23 +176,18 @@ def main(arguments: Sequence[str] = ()) -> None:
     parser = new_parser(__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS)
-    add("--frames", metavar="FILE.npy", type=Path, help="race on these, not on a generated film")
+    add("--frames", metavar="FILE.npy", type=Path, nargs="+", help="race on these films")
     add("--truth", metavar="FILE", type=Path, help="their layout (default: the images' grid)")
     args = parser.parse_args(arguments)
     plan = QUICK if args.quick else Plan()
     warm_scrambled()
     with open_films(args.cache) as films:
         if "race" in args.only and args.frames:
-            frames = load(args.frames)
-            if not args.truth and (frames.ndim < 3 or frames.shape[2] <= 4):
-                parser.error(f"{args.frames} holds no images, so it needs --truth")
-            if args.truth:
-                race(frames, read_layout(args.truth)[0])
-            else:
-                race(frames, pixel_grid(frames.shape[2:0:-1]).reshape(-1, 2))
+            races(recorded(path, args.truth) for path in args.frames)
         elif "race" in args.only:
-            size = plan.sizes[0]
-            race(load(films.path(size, plan.race_frames)), true_layout(size))
+            size, seeds = plan.sizes[0], range(plan.scenes)
+            paths = (films.path(size, plan.race_frames, seed=seed) for seed in seeds)
+            races((f"Seed {k}", load(path), true_layout(size)) for k, path in enumerate(paths))
         if "engine" in args.only:
             engine(films, plan)
         if "kernel" in args.only:

@@ -22,8 +22,9 @@ from .ordered import AWAKE, OrderedCamera
 from .sensor import Sensor, Settings
 from .starts import Start, believed_layout, check_resumable, first_calibration, first_estimates
 from .tracked import TrackedCamera
-from .unordered import PATIENCE
 
+# Frames that show something new between attempts to place motor commands, or to fuse fixed cameras.
+ATTEMPT_EVERY = 256
 # How far along a camera is, by what it lacks.
 PROGRESS = {
     Cause.IMPRECISE: 0.7,
@@ -139,7 +140,9 @@ class Engine:
         news = self._assembled is None or any(
             x and x.estimate.state != y.state for x, y in zip(sensors, self._estimated, strict=True)
         )
-        periodic = (self._motors or len(sensors) > 1) and self._moves >= self._tried_at + PATIENCE
+        periodic = (
+            self._motors or len(sensors) > 1
+        ) and self._moves >= self._tried_at + ATTEMPT_EVERY
         return bool(
             news
             or self._ordered != self._orders()
@@ -156,7 +159,7 @@ class Engine:
         for sensor in sensors:
             sensor.work(final)
         self._monitor.work(self._tracked(), [x.state == "mapped" for x in self._estimates()], final)
-        if final or self._moves >= self._tried_at + PATIENCE:
+        if final or self._moves >= self._tried_at + ATTEMPT_EVERY:
             self._tried_at = self._moves
             if self._motors is not None:
                 self._motors.learn([x.window() if x else None for x in self._sensors])

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 # Blocks are closed once they have this many full steps between keyframes, or are this many.
 SEGMENT_STEPS, SEGMENT_BLOCKS = 70, 10
+# Segments that are remembered. After so many, one more adds little.
+SEGMENTS = 8
 # The share of the corners that keeps watch over a finished calibration.
 RESTING = 0.5
 
@@ -51,7 +53,7 @@ class Estimator:
         self._open: list[Segment] = []
         self._opened = self._searched = 0  # Blocks among those, and in the last search of them.
 
-        self._closed: deque[Segment] = deque(maxlen=8)
+        self._closed: deque[Segment] = deque(maxlen=SEGMENTS)
         self._zooming: deque[bool] = deque(maxlen=5)
         self._tracking = self.is_final = False
 
@@ -89,7 +91,9 @@ class Estimator:
     @property
     def _resting(self) -> bool:
         """Whether more precision is not worth its cost, so that footage only keeps watch."""
-        return len(self._closed) > 1 and not self._searching and self.ledger.is_saturated
+        ledger, closed = self.ledger, len(self._closed)
+        enough = closed == SEGMENTS or (closed > 1 and ledger.is_saturated)
+        return enough and ledger.standing is Standing.CONFIRMED and not ledger.suspected_at
 
     def work(self, final: bool) -> None:
         """Fit the blocks that are complete, or if `final`, all that there is. A rig stops at a

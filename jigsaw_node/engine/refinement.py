@@ -110,7 +110,7 @@ def _plan(level: int, signals: int, last: Refinement | None, again: bool) -> Pla
         pixels,
         min(CELLS * (level + 1), TRAVELLING_CELLS if travels else TURNING_CELLS),
         CORNERS * (1 + travels),
-        fine=not travels or last.fit.rig.models[0].cells == TRAVELLING_CELLS,
+        fine=last.converged or not travels or last.fit.rig.models[0].cells == TRAVELLING_CELLS,
         bold=not travels and (last.leapt > SPOILT / 2 or last.flaws > 0.1),
         # Trajectories that were fitted through a warped map may lie in false minima.
         resumed=again and last.change_deg < 3 * last.scatter_deg and level > 2 + travels,
@@ -147,7 +147,7 @@ def _iterated(
     adrift = moved.spread(placed[done.changes > ADRIFT * done.scatter])
     # Under strong parallax each iteration takes only a small part of the way that is left.
     travels = done.fit.parallax > STRONG_PARALLAX
-    converged = bool(done.changes.mean() * (1 + travels) < done.scatter)
+    converged = plan.fine and bool(done.changes.mean() * (1 + travels) < done.scatter)
     converged &= not (travels and done.zoom > STEADY_ZOOM)
     return Refinement(
         moved,

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..bundle.camera_model import CameraModel
-from ..bundle.footage import STRONG_PARALLAX
 from ..bundle.priors import Prior
 from ..layout.change_detector import ChangeDetector
 from ..layout.embedding import Embedding
@@ -28,9 +27,8 @@ from .tracked import SNAPSHOT_EVERY, TrackedCamera
 FIRST_SOLVE, PATIENCE = 2 * BLOCK, 6 * BLOCK
 # Once pictures are drawn and tracked as an ordinary camera's, solves are this far apart.
 MAX_REST = 16_384
-# Strong parallax leaves bands in a map that would pass for another lens. So its spline may bend by
-# this many half-diagonals.
-TRAVELLING_BEND = 0.02
+# So few suspects are not worth the history of the rest: they wait until it has moved on.
+FEW = 0.002
 
 
 class UnorderedSensor:
@@ -62,7 +60,8 @@ class UnorderedSensor:
         self.tracked: TrackedCamera | None = None
         self.since = self._folded = self._drawn = self._solved = self._checked = history.count
         self._next_solve, self._eager = history.count + FIRST_SOLVE, False
-        self._moved = np.empty(0, int)
+        self._moved = np.empty(0, int)  # The signals that have lost their places,
+        self._withdrawn = 0.0  # and the share that has since the last solve.
         self.estimate = start or Estimate(
             "learning", np.full((history.signals, dims), np.nan, np.float32), Cause.LEARNING
         )
@@ -122,8 +121,12 @@ class UnorderedSensor:
         suspect = detector.fold(block, 0.5 ** (BLOCK / self._half_life)) & embedding.placed
         # On a small array one long touch, or one blink, looks the same as a changed wire.
         if history.dense and suspect.any():
-            self._start_again(self._folded)
+            before = self._withdrawn
             self._withdraw(embedding.signals[suspect])
+            self._next_solve = min(self._next_solve, self._folded + history.length)
+            # The first suspects may be the first of many, so the watch goes on meanwhile.
+            if before <= FEW < self._withdrawn or not self._layout.sound:
+                self._start_again(self._folded)
 
     def _check_wiring(self, window: Window) -> None:
         self._checked = self._history.count
@@ -140,13 +143,14 @@ class UnorderedSensor:
         positions = np.where(
             np.isin(embedding.signals, signals)[:, None], np.float32(np.nan), embedding.positions
         )
-        sound = self._layout.sound and len(signals) < SPOILT * embedding.placed.sum()
+        self._moved = np.union1d(self._moved, signals)
+        self._withdrawn += len(signals) / embedding.placed.sum()
+        sound = self._layout.sound and self._withdrawn < SPOILT
         self._layout = replace(
             self._layout, embedding=replace(embedding, positions=positions), sound=sound
         )
-        self._moved = np.union1d(self._moved, signals)
         if not sound:
-            self.tracked = None
+            self.tracked = self._detector = None
         elif self.tracked:
             points = self.tracked.points.copy()
             points[signals] = np.nan
@@ -154,7 +158,7 @@ class UnorderedSensor:
         self._tell()
 
     def _start_again(self, frame: int) -> None:
-        self.since, self._next_solve, self._detector = frame, frame + FIRST_SOLVE, None
+        self.since, self._next_solve = frame, frame + FIRST_SOLVE
 
     def _solve(self, final: bool) -> Iterator[None]:
         """Pauses after each step, so that a map is served as soon as there is one."""
@@ -166,7 +170,8 @@ class UnorderedSensor:
             # A map that only correlations made is no better than the next that they make.
             given = not resumed or start.progress == 1
             old, self._start = Layout(embedding, 0, start.state != "learning", given), None
-        growing, stale = count - self.since < 2 * length, self._detector is None
+        growing = count - self.since < 2 * length
+        stale = self._withdrawn > FEW or self._detector is None
         solve = Solve(window, self._stamps[window.slots], growing, stale, final)
         for layout in self._search.improve(old, solve):
             self._keep(layout, solve)
@@ -176,7 +181,8 @@ class UnorderedSensor:
             self._lay_canvas(layout, window.latest())
         elif layout and layout.sound and layout.given and resumed and self.tracked is None:
             self._lay_canvas(layout, window)
-        self._folded = self._solved = count
+        self._folded, self._solved, self._withdrawn = count, count, 0.0
+
         self._next_solve, self._eager = count + self._rest(count - self.since), solve.eager
         self._detector = ChangeDetector(layout.embedding.dyads) if layout and layout.sound else None
 
@@ -205,11 +211,11 @@ class UnorderedSensor:
         canvas = Canvas(
             embedding.positions[sure], embedding.signals[sure], canvas_pixels(int(sure.sum()))
         )
-        travels = found is not None and found.fit.parallax > STRONG_PARALLAX
+
         rig = equidistant(canvas, CameraModel.cells)
         points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)
-        prior = Prior.single(rig.parameters[0]).for_canvas().for_canvas(TRAVELLING_BEND * travels)
+        prior = Prior.single(rig.parameters[0]).for_canvas()
         tracked = TrackedCamera(Tracker(canvas.inside), rig.models[0], points, prior, self._in_rig)
         tracked.drawn = True
         tracked.scatter_deg = float(np.hypot(found.scatter_deg, found.change_deg)) if found else 0.0

@@ -84,6 +84,21 @@ def test_evidence_accumulates_in_bounded_memory_with_no_false_alarm():
     assert information == pytest.approx(5 * MAX_ENTRIES / 3e-3**2)
 
 
+def test_a_revised_entry_takes_the_place_of_those_on_its_footage():
+    ledger = ledger_after([1] * 6)
+    revised = ledger.revised(ledger_after([1], start=3).entries[0], start=1)
+    assert [entry.stamp for entry in revised.entries] == [0, 1, 3, 4, 5]
+
+
+def test_the_claim_covers_a_spread_that_the_dispersion_has_not_seen():
+    ledger = ledger_after([1] * 4)
+    for stamp, zoom in enumerate([1.004, 0.996] * 2):
+        ledger = ledger.revised(ledger_after([zoom], start=stamp).entries[0], stamp - 1)
+    spread_deg = 0.004 * ledger.sensitivity.spread_deg
+    assert ledger.dispersion == ledger_after([1] * 4).dispersion
+    assert spread_deg / 3 < ledger.error_deg < 2 * spread_deg
+
+
 def test_entries_that_disagree_more_than_they_claim_widen_the_error():
     steady, wavering = (ledger_after([1 + x, 1 - x] * 5) for x in (0, 0.003))
     assert wavering.restarts == 0 and wavering.dispersion > 1.5 * steady.dispersion

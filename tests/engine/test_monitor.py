@@ -1,10 +1,15 @@
 """A calibration is served only while the footage does not speak against it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from films import assert_true, feed, film, learn, states, watch, waved, zoomed_film
 
 from jigsaw_node import Calibrator
+from jigsaw_node.engine import calibration
+from jigsaw_node.engine.estimate import Cause
+from jigsaw_node.engine.relation import inherited
 from jigsaw_node.numerics.geometry import angles_deg
 
 
@@ -59,3 +64,24 @@ def test_a_lens_that_keeps_zooming_is_not_calibrated():
     zoom = tuple(1 + 0.06 * np.sin(np.arange(256) / 25))
     report = learn(*film(zoom=zoom).cameras).report()
     assert report.state == "mapped" and "zoom" in report.advice
+
+
+def test_a_lens_that_breathes_is_not_calibrated():
+    zoom = tuple(1 + 0.02 * np.sin(np.arange(256) / 6))
+    report = learn(*film(zoom=zoom).cameras).report()
+    assert report.state == "mapped" and "zoom" in report.advice
+
+
+def test_a_map_is_not_calibrated_while_its_whole_claim_is_too_wide(monkeypatch):
+    monkeypatch.setattr(calibration, "_inflation", lambda *_: 100.0)
+    report = learn(*film().cameras).report()
+    assert report.state == "mapped" and "uncertain" in report.advice
+
+
+def test_resumed_rays_are_not_inherited_by_a_picture_that_they_do_not_suit():
+    camera = waved()._engine._sensors[0].tracked
+    known = waved()._engine._monitor.calibration
+    assert inherited([camera], known, [0]).cause is Cause.NOTHING
+    rays = np.random.default_rng(0).permutation(known.cameras[0].rays)
+    shuffled = replace(known, cameras=[replace(known.cameras[0], rays=rays)])
+    assert inherited([camera], shuffled, [0]) is None

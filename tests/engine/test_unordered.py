@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from films import TINY, assert_true, feed, film, learn, tiny_film, unscrambled_map
+from node_support import until
 
 from jigsaw_node import Calibrator
 from jigsaw_node.numerics.geometry import angles_deg, pixel_grid
-from jigsaw_node.scoring import neighbours_percent, ray_error_deg
+from jigsaw_node.scoring import neighbours_percent, ray_error_deg, shape_percent
 
 
 def test_scrambled_pixels_get_their_true_rays_upright():
@@ -168,3 +169,22 @@ def test_the_true_order_can_be_kept_from_the_engine(options):
     blind = feed(Calibrator(**options), frames)
     assert (blind.report().state, blind.report().cameras[0].ordered) == ("learning", False)
     assert not blind.pixel_map().valid.any()
+
+
+def test_each_step_of_a_solve_is_served_as_soon_as_it_is_made():
+    truth, calibrator, maps = tiny_film(), Calibrator(scramble=1), {}
+    for frame in truth.cameras[0][:290]:
+        calibrator.update(frame)
+        maps.setdefault(calibrator.revision, calibrator.pixel_map())
+    steps = [found for found in maps.values() if found.frames >= 256]
+    errors = [shape_percent(found.positions, truth.positions) for found in steps]
+    assert len(steps) >= 3 and errors[-1] < errors[0] / 2
+
+
+def test_a_solve_in_the_background_runs_to_its_end_though_no_more_frames_come():
+    frames, calibrator = tiny_film().cameras[0][:400], Calibrator(scramble=1, background=True)
+    with calibrator._solving:  # So that the solver meets all the frames at once.
+        feed(calibrator, frames)
+    until(lambda: calibrator.report().state == "calibrated")
+    calibrator.close()
+    assert ray_error_deg(calibrator.pixel_map().rays, tiny_film().rays) < 0.3

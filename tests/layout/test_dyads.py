@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import rankdata
 
 from jigsaw_node.layout import selection
-from jigsaw_node.layout.dyads import Dyads, correlate
+from jigsaw_node.layout.dyads import DYADS, Dyads, correlate
 from jigsaw_node.layout.history import History
 from jigsaw_node.layout.samples import Recipe, channel_gains, gather
 
@@ -69,7 +69,7 @@ def test_folding_blocks_equals_one_pass_over_all_frames(seed):
     frames, half_life = ring_of_signals(rng, 400, 50) + drift, rng.uniform(50, 300)
     history, everyone = remembered(frames), np.arange(50)
     first = gather(history.window(0, 80), everyone, plain(half_life))
-    dyads = Dyads.empty(first, 2)
+    dyads = Dyads.empty(first, DYADS)
     dyads.partner[:] = (everyone[:, None] + rng.integers(1, 50, dyads.partner.shape)) % 50
     dyads.r = correlate(first, dyads.partner)
     for start in range(80, 400, 64):
@@ -94,7 +94,7 @@ def test_neighbours_that_found_only_each_other_are_led_to_the_rest():
     samples = gather(
         remembered(ring_of_signals(rng, 300, 2500, 25)).window(), np.arange(2500), plain()
     )
-    dyads, everyone = Dyads.empty(samples, 2), np.arange(2500)
+    dyads, everyone = Dyads.empty(samples, DYADS), np.arange(2500)
     visible = (abs(everyone - 503) > 60) | np.isin(everyone, group)
     selection.search_nearby(dyads, samples, everyone, sweeps=3)
     dyads.partner[group] = group[:, None]
@@ -154,7 +154,7 @@ def test_a_window_outlives_the_frames_that_overtake_it():
     for tick in range(100, 140):
         history.add(np.zeros((8, 1)), tick)
     assert list(window.ticks) == list(range(100))
-    assert list(window.remaining().ticks) == list(range(40, 100))
+    assert list(history.window().ticks) == list(range(40, 140))
 
 
 @pytest.mark.parametrize("seed", range(2))

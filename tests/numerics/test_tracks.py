@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from jigsaw_node.numerics.tracks import Tracks, frame_intervals, median_where
+from jigsaw_node.numerics.statistics import quantile_where
+from jigsaw_node.numerics.tracks import Tracks, frame_intervals
 
 
 def steps_at(times, rng):
@@ -37,7 +38,7 @@ def test_velocity_and_acceleration_are_those_of_a_parabola():
     times = np.array([0, 1, 2, 3.2, 4, 5, 6])
     points = np.zeros((7, 1, 5))
     points[:, 0, 0], points[:, 0, 1] = 20 * times + 0.25 * times**2, -3 * times
-    motion = Tracks(times, np.zeros((7, 1), int), points).motion(np.array([3]))
+    motion = Tracks(times, np.zeros((7, 1), int), points).motion[[3]]
     assert motion[0, 0] == pytest.approx([21.6, -3, 0.5, 0])
 
 
@@ -48,7 +49,7 @@ def test_a_tracks_ends_accelerate_as_the_rest_of_the_picture_does():
     since = times[:, None, None] - 3
     points[..., :2] = starts + since * [4, 1] + acceleration * since**2 / 2
     points[:3, 0] = points[4:, 1] = np.nan
-    motion = Tracks(times, ids, points).motion(np.array([3]))[0]
+    motion = Tracks(times, ids, points).motion[3]
     assert motion == pytest.approx(np.c_[np.tile([4, 1], (40, 1)), acceleration], abs=1e-3)
 
 
@@ -78,6 +79,6 @@ def test_each_rows_median_is_among_those_kept():
         rng.permuted(np.tile(np.arange(9) < 5, (20, 1)), axis=1),
     )
     kept[0] = False
-    found = median_where(values, kept)
+    found = quantile_where(values, kept)
     assert found[0] == np.inf
     assert found[1:] == pytest.approx(np.median(values[kept].reshape(19, 5), 1))

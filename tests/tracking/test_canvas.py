@@ -29,9 +29,8 @@ def test_looking_up_is_bilinear_and_stops_at_the_rim():
     rng = np.random.default_rng(0)
     image, points = rng.random((9, 14, 2)), rng.uniform(-3, 17, (200, 2))
     for plane, found in zip(image.T, look_up(image, points).T, strict=True):
-        assert np.allclose(
-            found, map_coordinates(plane, points.T, order=1, mode="nearest"), atol=3e-3
-        )
+        exact = map_coordinates(plane, points.T, order=1, mode="nearest")
+        assert np.allclose(found, exact, atol=2 / 64)  # Each axis is rounded by up to a 64th.
 
 
 @pytest.mark.parametrize("share", [1, 0.2])
