@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from . import advice
 from .engine.clock import Stamps
-from .engine.engine import Engine, Options
+from .engine.engine import Engine, Options, Status
 from .engine.estimate import Cause
 from .engine.imu import SAMPLES
 from .engine.intake import Frames, Masks, one_for_each_camera
@@ -89,18 +89,18 @@ class Calibrator:
         if baseline is not None and not 0 < baseline < np.inf:
             raise InputError(f"the baseline must be a positive number of metres, not {baseline}")
         self._options = Options(
-            dims,
-            size,
-            half_life,
-            scramble,
-            start_from,
-            method == "paper",
-            fovea,
-            seed,
-            names,
-            epoch,
-            resume,
-            mask,
+            dims=dims,
+            size=size,
+            half_life=half_life,
+            scramble=scramble,
+            start_from=start_from,
+            paper=method == "paper",
+            fovea=fovea,
+            seed=seed,
+            names=names,
+            epoch=epoch,
+            resume=resume,
+            mask=mask,
         )
         self._signal_names = None if signal_names is None else tuple(signal_names)
         if baseline is None and resume and resume.metric and resume.camera_positions is not None:
@@ -111,14 +111,8 @@ class Calibrator:
         self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=SAMPLES)
         self._latest: tuple[PixelMap | None, Report] = resume, Report()
         if resume is not None:
-            self._latest = (
-                resume,
-                _report(
-                    resume,
-                    advice.words(Cause.RESUMED, True),
-                    {"mapped": 0.5, "calibrated": 1}.get(resume.state, 0),
-                ),
-            )
+            progress = {"mapped": 0.5, "calibrated": 1}.get(resume.state, 0)
+            self._latest = resume, _report(resume, advice.words(Cause.RESUMED, True), progress)
         self.revision: int = int(resume is not None)
         """Rises whenever the map changes."""
         self._solving, self._wanted = threading.Lock(), threading.Event()
@@ -232,42 +226,35 @@ class Calibrator:
 
     def _publish(self, engine: Engine) -> None:
         found, status = engine.outcome()
-        names = self._signal_names
-        named = (
-            [names[row] for row in status.named]
-            if names and status.cause is Cause.REWIRED
-            else status.named
+        words, result = self._advice(found, status), self._latest[0]
+        reason = None if found.state == "calibrated" else words
+        is_new = result is None or found is not self._found or result.advice != reason
+        if result is None or is_new:
+            result = self._as_pixel_map(found, reason)
+        report = replace(
+            _report(result, words, status.progress, status.ordered),
+            needs=() if status.turned_deg is None else advice.needs(status.turned_deg),
+            verified_at=status.verified_at,
+            final=not status.is_camera and result.state == "mapped",
         )
+        self._found, self._latest = found, (result, report)
+        self.revision += is_new
+
+    def _as_pixel_map(self, found: SignalMap, reason: str | None) -> PixelMap:
+        keys = {field.name: getattr(found, field.name) for field in fields(SignalMap)}
+        result = replace(PixelMap(**keys), signal_names=self._signal_names, advice=reason)
+        if self._baseline is None or (known := result.known_positions()) is None:
+            return result
+        return result.with_baseline(self._baseline) if known[1].any() else result
+
+    def _advice(self, found: SignalMap, status: Status) -> str:
+        names = self._signal_names if status.cause is Cause.REWIRED else None
+        named = [names[row] for row in status.named] if names else status.named
         words = advice.words(status.cause, status.is_camera, named)
         if status.camera is not None:
             link = " is not related to the others yet" if status.cause is Cause.UNRELATED else ""
             words = f"{found.cameras[status.camera].name}{link}: {words}"
-        if status.imu_fault is not None:
-            words = f"{advice.IMU[status.imu_fault]}; {words}"
-        previous = self._latest[0]
-        reason = None if found.state == "calibrated" else words
-        if previous is None or found is not self._found or previous.advice != reason:
-            result = PixelMap(
-                **{field.name: getattr(found, field.name) for field in fields(SignalMap)}
-            )
-            result = replace(result, signal_names=names, advice=reason)
-            if (
-                self._baseline is not None
-                and (known := result.known_positions()) is not None
-                and known[1].any()
-            ):
-                result = result.with_baseline(self._baseline)
-        else:
-            result = previous
-        report = _report(result, words, status.progress, status.ordered)
-        needs = () if status.turned_deg is None else advice.needs(status.turned_deg)
-        final = not status.is_camera and result.state == "mapped"
-        self._found = found
-        self._latest = (
-            result,
-            replace(report, needs=needs, verified_at=status.verified_at, final=final),
-        )
-        self.revision += result is not previous
+        return words if status.imu_fault is None else f"{advice.IMU[status.imu_fault]}; {words}"
 
 
 def _report(

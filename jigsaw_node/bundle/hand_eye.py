@@ -36,6 +36,15 @@ class Steps(NamedTuple):
             parts.append((segment.times[:-1], segment.times[1:], rotation_vectors(turns), moves))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def attitude(self, time: float) -> np.ndarray | None:
+        """The rotation since the first step began, or None for a time that no step covers."""
+        step = int(np.searchsorted(self.ends, time))
+        if step == len(self.ends) or time < self.starts[step]:
+            return None
+        turns = self.turns[: step + 1].copy()
+        turns[-1] *= (time - self.starts[step]) / (self.ends[step] - self.starts[step])
+        return chain(rotation_matrices(turns))[-1]
+
     def integral(self) -> Integral:
         """The running sum of the turns and moves at any times, NaN outside the steps."""
         from scipy.interpolate import CubicSpline

@@ -1,6 +1,6 @@
 """A segment's first trajectory. The danger is a false minimum, so several starts compete."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +23,8 @@ LEVER = 0.02
 
 
 Trial = tuple[Rig, Segment]
-Steps = tuple[np.ndarray, np.ndarray]
+# Each keyframe's (3, 3) rotation and its move to the next, in its own axes.
+Increments = tuple[np.ndarray, np.ndarray]
 
 
 def initialise(
@@ -42,45 +43,45 @@ def initialise(
     views = [Pairs.of(some, rig, len(times)) for rig in rigs]
     turns = [pairs.turns() for pairs in views]
 
-    def tried(rig: Rig, steps: Steps, most: int = TRIAL_STEPS) -> Trial:
+    def tried(rig: Rig, steps: Increments, most: int = TRIAL_STEPS) -> Trial:
         rotations, positions = trajectory(*steps)
         start = along(times, some, rig, rotations, positions / scale, FIRST_NOISE, scale)
         rig, (fit,) = adjust([start], rig, prior, width, TRIAL_TOLERANCE, RIGID, most)
         return rig, finished(fit, rig)
 
-    # A turn on the spot finds the lens from afar, and a hand's swing is close to one.
-    rig, swings, still, on_the_spot = rigs[0], turns[0], np.zeros((len(times) - 1, 3)), []
-    if not rig.has_baseline:
-        turning = (tried(x, (own, still), MAX_STEPS) for x, own in zip(rigs, turns, strict=True))
-        on_the_spot = [min(turning, key=lambda trial: trial[1].noise)]
-        if on_the_spot[0][1].noise < enough:
-            return on_the_spot[0]
-        rig, swings = on_the_spot[0][0], steps_of(on_the_spot[0][1])[0]
-    axis = rig.mounts[0, :, 2]
-    swung = LEVER * (swings @ axis - axis)
-    trials = [tried(rig, (swings @ rotation_matrices(np.cross(swung, axis)), swung))]
-    if trials[0][1].noise >= enough:
-        trials.append(tried(rigs[0], views[0].travels(turns[0])))
-    if trials[-1][1].noise < enough:
-        return simplest(trials[-1:] + on_the_spot, prior)
+    def best_of(trials: Sequence[Trial]) -> Trial:
+        return trials[costs_of(trials, prior).sum(1).argmin()]
 
-    best = trials[costs_of(trials, prior).sum(1).argmin()]
-    trials.append(tried(best[0], _reversed(*best)))
-    costs = costs_of(trials, prior)
-    best, choice = trials[costs.sum(1).argmin()], _splice(costs)
-    if costs.sum(1).min() - costs.min(0).sum() > 2 * TRIAL_TOLERANCE * len(some.rows):
-        steps = [steps_of(segment, scaled=True) for _, segment in trials]
-        spliced = [
-            np.array(part)[choice, np.arange(len(choice))] for part in zip(*steps, strict=True)
-        ]
-        trials = [best, tried(best[0], (spliced[0], spliced[1]))]
-    return simplest(trials + on_the_spot, prior)
+    def starts() -> Iterator[Trial]:
+        rig, swings, still = rigs[0], turns[0], np.zeros((len(times) - 1, 3))
+        if not rig.has_baseline:  # A turn on the spot finds the lens from afar.
+            turning = (
+                tried(x, (own, still), MAX_STEPS) for x, own in zip(rigs, turns, strict=True)
+            )
+            rig, segment = min(turning, key=lambda trial: trial[1].noise)
+            yield rig, segment
+            swings = steps_of(segment)[0]
+        yield (by_hand := tried(rig, _swung(rig, swings)))
+        yield (by_two_views := tried(rigs[0], views[0].travels(turns[0])))
+        best = best_of([by_hand, by_two_views])
+        yield (twin := tried(best[0], _reversed(*best)))
+        travelling = by_hand, by_two_views, twin
+        costs = costs_of(travelling, prior)
+        if costs.sum(1).min() - costs.min(0).sum() > 2 * TRIAL_TOLERANCE * len(some.rows):
+            yield tried(best_of([best, twin])[0], _spliced(travelling, costs))
+
+    trials = []
+    for trial in starts():
+        trials.append(trial)
+        if trial[1].noise < enough:
+            break
+    return simplest(trials, prior)
 
 
 def simplest(trials: Sequence[Trial], prior: Gaussian | None = None) -> Trial:
     """The one that fits best, unless one that only turns is nearly as good. Without parallax,
     travel only lets the focal length drift."""
-    best = trials[costs_of(trials, prior).sum(1).argmin()]
+    best = trials[costs_of(trials, prior).sum(1).argmin() if len(trials) > 1 else 0]
     still = [x for x in trials if not x[1].travels and x[1].noise < CLEARLY * best[1].noise]
     return min(still, key=lambda trial: trial[1].noise, default=best)
 
@@ -97,16 +98,8 @@ def along(
     """A segment with this trajectory, and its landmarks placed to suit."""
     directions = np.nan_to_num(bearings(seen, rig, seen.starts[:-1]), nan=3**-0.5)
     landmarks = np.column_stack([directions, np.full(len(directions), scale)])
-    segment = Segment(
-        times,
-        seen,
-        rotations,
-        positions,
-        np.zeros((len(times), 3)),
-        landmarks,
-        max(noise, FIRST_NOISE),
-        scale,
-    )
+    poses = rotations, positions, np.zeros((len(times), 3))
+    segment = Segment(times, seen, *poses, landmarks, max(noise, FIRST_NOISE), scale)
     return replace(Linearised.at(segment, rig, 0, 0).segment, noise=noise)
 
 
@@ -117,7 +110,7 @@ def trajectory(turns: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.nda
     return rotations, np.vstack([np.zeros(3), steps.cumsum(0)])
 
 
-def steps_of(segment: Segment, scaled: bool = False) -> Steps:
+def steps_of(segment: Segment, scaled: bool = False) -> Increments:
     """The reverse of `trajectory`. If `scaled`, moves are for inverse depths of about 1."""
     back = segment.rotations[:-1].swapaxes(1, 2)
     moves = np.einsum("kij,kj->ki", back, np.diff(segment.positions, axis=0))
@@ -132,7 +125,14 @@ def thinned(seen: Observations, count: int) -> np.ndarray:
     return np.logical_or.reduceat(poor, seen.starts[:-1]) | (np.arange(len(seen.ids)) % stride == 0)
 
 
-def _reversed(rig: Rig, segment: Segment) -> Steps:
+def _swung(rig: Rig, turns: np.ndarray) -> Increments:
+    """Steps that move the middle of the picture as `turns` do, with the lens ahead of a wrist."""
+    axis = rig.mounts[0, :, 2]
+    moves = LEVER * (turns @ axis - axis)
+    return turns @ rotation_matrices(np.cross(moves, axis)), moves
+
+
+def _reversed(rig: Rig, segment: Segment) -> Increments:
     """Steps that move the middle of the picture alike, but with near and far swapped."""
     (turns, moves), axis = steps_of(segment, scaled=True), rig.mounts[0, :, 2]
     sideways = moves - np.outer(moves @ axis, axis)
@@ -161,8 +161,10 @@ def costs_of(trials: Sequence[Trial], prior: Gaussian | None = None) -> np.ndarr
     return np.array(costs)
 
 
-def _splice(costs: np.ndarray) -> list[int]:
-    """For each step, the trial that is best around it. One may be right in only a part."""
+def _spliced(trials: Sequence[Trial], costs: np.ndarray) -> Increments:
+    """Each step from the trial that is best around it. One may be right in only a part."""
     padded = np.pad(costs, ((0, 0), (2, 2)), "edge")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, 6, axis=1)
-    return windows.sum(2).argmin(0).tolist()
+    choice = np.lib.stride_tricks.sliding_window_view(padded, 6, axis=1).sum(2).argmin(0)
+    parts = zip(*(steps_of(segment, scaled=True) for _, segment in trials), strict=True)
+    turns, moves = (np.array(part)[choice, np.arange(len(choice))] for part in parts)
+    return turns, moves

@@ -75,13 +75,9 @@ class Prior:
     def width(self) -> int:
         """How many of each camera's first parameters need adjusting. A slight spline is so
         nearly linear that the evidence alone settles it."""
-        return (
-            self.mean.shape[1]
-            if self.bends.max() > BENDS[0]
-            else KNOTS
-            if len(self.mean) > 1
-            else ROTATION
-        )
+        if self.bends.max() > BENDS[0]:
+            return self.mean.shape[1]
+        return KNOTS if len(self.mean) > 1 else ROTATION
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -118,15 +114,11 @@ class Prior:
         best, odds = self, self.posterior(evidence).log_odds
         for camera in range(len(self.mean)):
             for sigmas, bend in zip((*WIDER, {}, HELD, HELD), (0, 0, *BENDS), strict=True):
-                wider = (
-                    best._with(camera, sigmas, bend)
-                    if bend >= best.bends[camera] or best.bends[camera] == BENDS[0]
-                    else best
-                )
-                if (
-                    wider is not best
-                    and (better := wider.posterior(evidence).log_odds) > odds + OCCAM
-                ):
+                if best.bends[camera] > max(bend, BENDS[0]):
+                    continue
+                wider = best._with(camera, sigmas, bend)
+                better = odds if wider is best else wider.posterior(evidence).log_odds
+                if better > odds + OCCAM:
                     best, odds = wider, better
         return best
 

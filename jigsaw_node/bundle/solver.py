@@ -170,15 +170,8 @@ class Linearised:
         grids = np.array([model.grid for model in rig.models])[: None if bent else 0]
         lenses, landmarks = focal_lengths(rig.parameters), segment.landmarks.copy()
         trajectory = segment.rotations, segment.positions, segment.slips
-        geometry = Geometry(
-            *trajectory,
-            rig.sweeps,
-            lenses,
-            rig.mounts,
-            grids,
-            segment.scale,
-            DEPTH_SIGMA * segment.scale,
-        )
+        depths = segment.scale, DEPTH_SIGMA * segment.scale
+        geometry = Geometry(*trajectory, rig.sweeps, lenses, rig.mounts, grids, *depths)
         cost = normal_equations(
             segment.seen, geometry, segment.noise, pose, width, landmarks, squares, system
         )
@@ -197,9 +190,8 @@ class Linearised:
         own = system[:n, :n].copy()
         own.flat[:: n + 1] += damping * own.diagonal() + UNDAMPED * own.diagonal().mean() + 1e-9
         if not self.segment.travels:
-            own.flat[:: n + 1] += 1e30 * (
-                np.isin(np.arange(n) % (n // len(self.segment.times)), (3, 4, 5))
-            )
+            columns = np.arange(n).reshape(len(self.segment.times), -1)[:, 3:RIGID]
+            own[columns, columns] += 1e30
         _, follow, failed = lapack.dposv(own.T, system[:n, n:], lower=1, overwrite_a=1)
         if failed:
             return self.reduced(30 * damping + UNDAMPED) if damping < 1 else self._nothing()
@@ -244,13 +236,8 @@ def adjust(
     for _ in range(steps):
         fits = [_rescaled(fit, rig, width, pose) for fit in fits]
         reduced, step, moved = [fit.reduced(damping) for fit in fits], np.empty(0), rig
-        promised = (
-            sum(
-                fit.system[: fit.poses, -1] @ x[1][:, -1]
-                for fit, x in zip(fits, reduced, strict=True)
-            )
-            / 2
-        )
+        pairs = list(zip(fits, (follow for _, follow in reduced), strict=True))
+        promised = sum(fit.system[: fit.poses, -1] @ follow[:, -1] for fit, follow in pairs) / 2
         if prior and width:
             system = np.sum([shared for shared, _ in reduced], 0)
             gradient = prior.information[columns] @ rig.parameters.ravel() - prior.vector[columns]
@@ -264,7 +251,7 @@ def adjust(
             break
         trials = [
             Linearised.at(fit.stepped(follow, step, stride), moved, width, pose)
-            for fit, (_, follow) in zip(fits, reduced, strict=True)
+            for fit, follow in pairs
         ]
         gain = cost(rig, fits) - cost(moved, trials)
         if gain > 0:

@@ -15,7 +15,7 @@ from ..bundle.observations import (
     observe,
 )
 from ..bundle.solver import Rig, Segment
-from ..bundle.stereo import Matches, seek, with_matches
+from ..bundle.stereo import Matches, Sought, seek, with_matches
 from ..layout.history import BLOCK
 from ..tracking.tracker import match
 from .tracked import TrackedCamera
@@ -46,9 +46,8 @@ class Blocks:
         count = round(len(ahead[lead]) / BLOCK) or int(final and len(ahead[lead]) > 0)
         for part in np.array_split(ahead[lead], count) if count else []:
             times = self.keyframes(rig, lead, max(self.cursor, part[0] - 1), part[-1])
-            self.cursor = float(
-                times[-1] if len(times) and times[-1] >= part[-min(len(part), 4)] else part[-1]
-            )
+            carries_on = len(times) and times[-1] >= part[-min(len(part), 4)]
+            self.cursor = float(times[-1] if carries_on else part[-1])
             for own in cut(times):
                 if (seen := self.observe(rig, own)).suffice(len(own)):
                     yield own, seen
@@ -102,10 +101,9 @@ class Blocks:
             ids = seen.ids[seen.landmarks[sought.observations]]
             columns = ids // len(self._cameras) % tracks.ids.shape[1]
             points = tracks.points[frame, columns, :2].astype(float)
-            kept = (tracks.ids[frame, columns] * len(self._cameras) + one == ids) & np.isfinite(
-                points[:, 0]
-            )
+            kept = tracks.ids[frame, columns] * len(self._cameras) + one == ids
+            kept &= np.isfinite(points[:, 0])
             if kept.any():
-                sought = type(sought)(*(part[kept] for part in sought))
+                sought = Sought(*(part[kept] for part in sought))
                 found = match(source, picture, points[kept], sought.points, sought.shapes)
                 yield Matches(sought, other, found, stamp - times[keyframe])

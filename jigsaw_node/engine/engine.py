@@ -117,39 +117,36 @@ class Engine:
         return any(sensor and sensor.solving for sensor in self._sensors)
 
     def take(self, frames: list[np.ndarray | None], command: int | None, stamp: Stamps) -> None:
+        """Give each sensor its frame. This is quick; the solving is left to `work`."""
         intake = self.intake
-        stamps = self._clock.check(stamp) if len(frames) == len(self.intake.cameras) else []
+        stamps = self._clock.check(stamp) if len(frames) == len(intake.cameras) else []
         intake.check(frames)
         times = self._clock.advance(stamps, [frame is not None for frame in frames])
         self.frames += 1
         for k, members in enumerate(intake.members):
-            if any(frames[member] is not None for member in members):
-                signals, first = partial(intake.of_sensor, k, frames), members[0]
-                sensor = self._sensors[k] = self._sensors[k] or self._new_sensor(k, signals())
-                recent = self._clock.recent[first]
-                swerve = self._monitor.swerve(k, recent) if len(recent) == 3 else None
-                if sensor.take(frames[first], signals, times[first], self.frames, command, swerve):
-                    self._moves = self._moves + (self._moved_at < self.frames)
-                    self._moved_at = self.frames
+            if all(frames[member] is None for member in members):
+                continue
+            signals, first = partial(intake.of_sensor, k, frames), members[0]
+            sensor = self._sensors[k] = self._sensors[k] or self._new_sensor(k, signals())
+            recent = self._clock.recent[first]
+            swerve = self._monitor.swerve(k, recent) if len(recent) == 3 else None
+            if sensor.take(frames[first], signals, times[first], self.frames, command, swerve):
+                self._moves += self._moved_at < self.frames
+                self._moved_at = self.frames
 
     def take_imu(self, seconds: float, rates: np.ndarray) -> None:
         self._monitor.imu.add(seconds + self._clock.offset, rates.tolist())
 
     def due(self) -> bool:
+        """Whether there is work to do, or news to publish."""
         sensors = self._sensors
-        news = self._assembled is None or any(
-            x and x.estimate.state != y.state for x, y in zip(sensors, self._estimated, strict=True)
-        )
-        periodic = (
-            self._motors or len(sensors) > 1
-        ) and self._moves >= self._tried_at + ATTEMPT_EVERY
-        return bool(
-            news
-            or self._ordered != self._orders()
-            or periodic
-            or any(x and x.due() for x in sensors)
-            or self._monitor.due(self._tracked())
-        )
+        if self._assembled is None or self._ordered != self._orders():
+            return True
+        published = zip(sensors, self._estimated, strict=True)
+        if any(x and (x.due() or x.estimate.state != last.state) for x, last in published):
+            return True
+        relates = self._motors is not None or len(sensors) > 1
+        return (relates and self._attempt_is_due()) or self._monitor.due(self._tracked())
 
     def work(self, final: bool) -> None:
         """Do what is due, or if `final`, all that the frames so far allow."""
@@ -159,7 +156,7 @@ class Engine:
         for sensor in sensors:
             sensor.work(final)
         self._monitor.work(self._tracked(), [x.state == "mapped" for x in self._estimates()], final)
-        if final or self._moves >= self._tried_at + ATTEMPT_EVERY:
+        if final or self._attempt_is_due():
             self._tried_at = self._moves
             if self._motors is not None:
                 self._motors.learn([x.window() if x else None for x in self._sensors])
@@ -174,34 +171,30 @@ class Engine:
         parts: list[object] = [*calibration.cameras, calibration.gyroscope, self._fused]
         parts += [] if calibration.related else estimates
         parts += [self._motors.version] if self._motors else []
-        last = self._assembled
-        if (
-            last is None
-            or len(parts) != len(last[0])
-            or any(a is not b for a, b in zip(parts, last[0], strict=True))
-        ):
-            result = replace(
-                self._assembly.assemble(estimates, calibration, self._fused), frames=self.frames
-            )
-            if self._motors is not None:
-                ids, places = self._motors.place(result.positions)
-                result = replace(result, motor_ids=ids, motor_positions=places)
-            last = self._assembled = parts, result
-        return last[1], self._status(estimates)
+        if self._assembled is None or list(map(id, parts)) != list(map(id, self._assembled[0])):
+            self._assembled = parts, self._assemble(estimates)
+        return self._assembled[1], self._status(estimates)
 
     def corners(self) -> list[np.ndarray | None]:
         found: list[np.ndarray | None] = [None] * len(self.intake.cameras)
         for k, sensor in enumerate(self._sensors):
             tracked = sensor.tracked if sensor and sensor.in_order else None
-            if (
-                tracked
-                and (latest := tracked.latest)
-                and (size := self.intake.cameras[k].source_size)
-            ):
+            size = self.intake.cameras[k].source_size
+            if tracked and size and (latest := tracked.latest):
                 points = latest[1].points[:, :2]
                 scale = np.divide(size, tracked.model.size, dtype=np.float32)
                 found[k] = (points[np.isfinite(points[:, 0])] + 0.5) * scale - 0.5
         return found
+
+    def _assemble(self, estimates: list[Estimate]) -> SignalMap:
+        result = self._assembly.assemble(estimates, self._monitor.calibration, self._fused)
+        if self._motors is not None:
+            ids, places = self._motors.place(result.positions)
+            result = replace(result, motor_ids=ids, motor_positions=places)
+        return replace(result, frames=self.frames)
+
+    def _attempt_is_due(self) -> bool:
+        return self._moves >= self._tried_at + ATTEMPT_EVERY
 
     def _is_camera(self, sensor: int) -> bool:
         return (
@@ -214,21 +207,12 @@ class Engine:
         options, intake, in_rig = self._options, self.intake, len(self._sensors) > 1
         camera, rng, ordered = intake.cameras[k], np.random.default_rng([options.seed, k]), None
         from_nothing = isinstance(options.start_from, str) and options.start_from == "nothing"
-        may_be_in_order = (
-            len(intake.members[k]) == 1 and options.scramble is None and not from_nothing
-        )
-        if self._is_camera(k) and may_be_in_order and camera.source_size and camera.working_size:
-            size = tracking_size(
-                camera.source_size if options.size is None else camera.working_size
-            )
-            ordered = OrderedCamera(camera, size, intake.masks[k], in_rig, rng)
-        sensor = Sensor(
-            first,
-            ordered,
-            self._starts[k],
-            Settings(options.dims, options.half_life, options.paper, in_rig),
-            rng,
-        )
+        has_grid = len(intake.members[k]) == 1 and options.scramble is None and not from_nothing
+        if self._is_camera(k) and has_grid and camera.source_size and camera.working_size:
+            size = camera.source_size if options.size is None else camera.working_size
+            ordered = OrderedCamera(camera, tracking_size(size), intake.masks[k], in_rig, rng)
+        settings = Settings(options.dims, options.half_life, options.paper, in_rig)
+        sensor = Sensor(first, ordered, self._starts[k], settings, rng)
         sensor.remembers = self._motors is not None
         return sensor
 
@@ -264,36 +248,30 @@ class Engine:
             sensor.remembers = fixed or self._motors is not None
 
     def _status(self, estimates: list[Estimate]) -> Status:
-        monitor, lacks = self._monitor, []
-        for estimate, cause in zip(estimates, monitor.causes, strict=True):
-            tracked = cause is not None and estimate.state == "mapped"
-            lacks.append(
-                (cause, PROGRESS.get(cause, 0.5))
-                if tracked and cause
-                else (estimate.cause, estimate.progress)
-            )
+        monitor = self._monitor
+        lacks = [
+            (cause, PROGRESS.get(cause, 0.5))
+            if cause and estimate.state == "mapped"
+            else (estimate.cause, estimate.progress)
+            for estimate, cause in zip(estimates, monitor.causes, strict=True)
+        ]
         k = min(range(len(lacks)), key=lambda k: lacks[k][1])
         (cause, progress), sensor, named = lacks[k], self._sensors[k], estimates[k].named
         cause = Cause.FIXED if self._fused else cause
-        wants_turns = self._is_camera(k) and cause not in (
-            Cause.NOTHING,
-            Cause.RESUMED,
-            Cause.SEAM,
-            Cause.UNSTEADY,
-        )
-        turned = monitor.turned_deg(k) * bool(sensor and sensor.in_order) if wants_turns else None
-        self._ordered = ordered = self._orders()
-        verified_at = monitor.calibration.verified_at
+        if cause is Cause.REWIRED:
+            named = tuple(sorted(self.intake.rows[k][list(named)].tolist()))
+        is_done, turned_deg = cause in (Cause.NOTHING, Cause.RESUMED), None
+        if self._is_camera(k) and not is_done and cause not in (Cause.SEAM, Cause.UNSTEADY):
+            turned_deg = monitor.turned_deg(k) * bool(sensor and sensor.in_order)
+        self._ordered, verified_at = self._orders(), monitor.calibration.verified_at
         return Status(
-            cause,
-            k
-            if len(lacks) > 1 and cause not in (Cause.NOTHING, Cause.RESUMED, Cause.FIXED)
-            else None,
-            self._is_camera(k),
-            sorted(self.intake.rows[k][list(named)].tolist()) if cause is Cause.REWIRED else named,
-            progress,
-            turned,
-            ordered,
-            monitor.imu.fault,
-            None if verified_at is None else verified_at - self._clock.offset,
+            cause=cause,
+            camera=k if len(lacks) > 1 and not is_done and cause is not Cause.FIXED else None,
+            is_camera=self._is_camera(k),
+            named=named,
+            progress=progress,
+            turned_deg=turned_deg,
+            ordered=self._ordered,
+            imu_fault=monitor.imu.fault,
+            verified_at=None if verified_at is None else verified_at - self._clock.offset,
         )

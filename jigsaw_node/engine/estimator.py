@@ -19,7 +19,7 @@ from ..numerics.statistics import GROWN, SIGNIFICANT
 from .blocks import Blocks
 from .calibration import claimed_deg
 from .estimate import Cause
-from .judging import Found, judge_afresh, judge_nearby, settled, turns
+from .judging import Search, judge_afresh, judge_nearby, settled, turns
 from .ledger import Ledger, Standing
 from .tracked import TrackedCamera
 
@@ -159,17 +159,17 @@ class Estimator:
     def _reopen(self) -> None:
         self._open, self._opened, self._searched = [], 0, 0
 
-    def _found(self) -> Found:
+    def _search_open_blocks(self) -> Search:
         rig = self.ledger.rig
         whole = fitting.joined(self._open, rig)
-        return Found.search(self.blocks.observe(rig, whole.times), (rig, whole), self.ledger.prior)
+        return Search.run(self.blocks.observe(rig, whole.times), (rig, whole), self.ledger.prior)
 
     def _search(self) -> None:
         """A block is too short for this: a wrong focal length with some travel may fit it as well
         as the right one."""
         if self._opened == self._searched or not any(map(turns, self._open)):
             return
-        found, halved = self._found(), self._searched > 0
+        found, halved = self._search_open_blocks(), self._searched > 0
         self._open, self._searched = [found.segment], self._opened
         if turns(found.segment):
             self._accept(found.entered(self.ledger, halved), found.rig, found.segment)
@@ -194,7 +194,7 @@ class Estimator:
         groups = [list(x) for _, x in groupby(self._open, lambda x: (x.times[-1] > at, x.travels))]
         unsearched = not self._closed and self._opened > self._searched
         if self._from_afar and unsearched and len(groups) == 1:
-            return [self._found().segment]
+            return [self._search_open_blocks().segment]
         return [fitting.joined(group, self.ledger.rig) for group in groups]
 
     def _again(self, segment: Segment) -> Segment:

@@ -1,4 +1,4 @@
-"""A gyroscope's samples, how it is mounted, and what it foretells of the next frame."""
+"""A gyroscope's samples, how it is mounted, and what it predicts of the next frame."""
 
 from collections import deque
 from collections.abc import Sequence

@@ -95,8 +95,8 @@ def settled(ledger: Ledger, segment: Segment) -> tuple[Segment, Ledger]:
     return segment, ledger
 
 
-class Found(NamedTuple):
-    """What a search made of a segment.
+class Search(NamedTuple):
+    """What a search for the lens made of a segment.
 
     Attributes:
         prior: As wide as the segment needs.
@@ -110,7 +110,7 @@ class Found(NamedTuple):
     rival: np.ndarray
 
     @classmethod
-    def search(cls, seen: Observations, earlier: Trial, prior: Prior) -> "Found":
+    def run(cls, seen: Observations, earlier: Trial, prior: Prior) -> "Search":
         for attempt in range(3):
             earlier, rival = fitting.search(seen, earlier, prior)
             if attempt == 0 and np.abs(earlier[1].slips[:, :2]).mean() > SKEW_SIGMA:

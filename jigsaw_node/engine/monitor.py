@@ -119,35 +119,31 @@ class Monitor:
         """Take the rig apart, or put it together. Returns whether either was done."""
         joint, singles = self._joint, [single for single in self._singles if single]
         if joint and joint.ledger.standing is Standing.REFUTED:
-            log.info("the rig has changed: its cameras are calibrated apart again")
-            ledger, self._joint, self._since = joint.ledger, None, joint.blocks.cursor
-            for k, camera in enumerate(joint.cameras):
-                own = Ledger(
-                    ledger.guess.camera(k),
-                    ledger.prior.camera(k),
-                    [ledger.probes[k]],
-                    Standing.REFUTED,
-                )
-                self._singles[k] = relation.alone(camera, self._since + ledger.guess.delays[k], own)
-            self.calibration = Calibration([None] * len(joint.cameras))
+            self._take_apart(joint)
             return True
-        if (
-            joint
-            and not joint.ledger.rig.has_baseline
-            and joint.ledger.entries
-            and relation.shows_baseline(joint.ledger.prior, joint.ledger.evidence)
-        ):
+        if len(singles) < max(len(self._singles), 2):
+            return False
+        if joint:  # Cameras that were held at one point may have shown a baseline since.
+            if not relation.shows_baseline(joint.ledger):
+                return False
             for single in singles:
                 single.work(False)
-            joint = None if joint.blocks.cursor > self._tried_at + RETRY_S else joint
-        if joint is None and len(singles) == len(self._singles) > 1:
-            restarted = [x.ledger.refuted[-1].stamp or -np.inf for x in singles if x.ledger.refuted]
-            self._since = max(self._since, *restarted) if restarted else self._since
-            self._tried_at = self._joint.blocks.cursor if self._joint else -np.inf
-            if (found := relation.related(singles, self._since)) is not None:
-                self._joint = found
-                return True
-        return False
+            if joint.blocks.cursor <= self._tried_at + RETRY_S:
+                return False
+        refuted_at = [x.ledger.refuted[-1].stamp or -np.inf for x in singles if x.ledger.refuted]
+        self._since = max([self._since, *refuted_at])
+        self._tried_at = joint.blocks.cursor if joint else -np.inf
+        self._joint = relation.related(singles, self._since) or joint
+        return self._joint is not joint
+
+    def _take_apart(self, joint: Estimator) -> None:
+        log.info("the rig has changed: its cameras are calibrated apart again")
+        rig, prior, probes = joint.ledger.guess, joint.ledger.prior, joint.ledger.probes
+        self._joint, self._since = None, joint.blocks.cursor
+        for k, camera in enumerate(joint.cameras):
+            ledger = Ledger(rig.camera(k), prior.camera(k), [probes[k]], Standing.REFUTED)
+            self._singles[k] = relation.alone(camera, self._since + rig.delays[k], ledger)
+        self.calibration = Calibration([None] * len(joint.cameras))
 
     def _serve(self, cameras: Sequence[TrackedCamera | None], mapped: Sequence[bool]) -> None:
         known, count, whole = self.calibration, len(cameras), self._whole()

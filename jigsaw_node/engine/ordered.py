@@ -47,9 +47,8 @@ class OrderedCamera:
         self._verdict: GridVerdict | None = None
         self.estimate: Estimate | None = None
         model = CameraModel(size)
-        self._points = model.normalised(
-            (self._grid + 0.5) * np.divide(size, camera.source_size) - 0.5
-        ).astype(np.float32)
+        pixels = (self._grid + 0.5) * np.divide(size, camera.source_size) - 0.5
+        self._points = model.normalised(pixels).astype(np.float32)
         prior = Prior.usual(model)
         tracker = Tracker(_resized(self._mask, size))
         self.tracked = TrackedCamera(tracker, model, self._points, prior, in_rig)
@@ -88,31 +87,24 @@ class OrderedCamera:
             return
         wanted = (_resized(self._mask, self._working) > 0) & ~verdict.strays
         blind = verdict.constant | verdict.strays
-        self.tracked.tracker.mask(
-            _resized(self._mask, self._size) & _resized((~blind).view(np.uint8), self._size)
-        )
+        sees = _resized((~blind).view(np.uint8), self._size)
+        self.tracked.tracker.mask(_resized(self._mask, self._size) & sees)
         # A sky that is burnt out still has its rays. The dark around an image circle has none.
         low, high = np.percentile(np.nan_to_num(working[::7, ::7]), [1, 90])
         valid = (wanted & ~(verdict.constant & ~(working > low + (high - low) / 8))).reshape(-1, 1)
         seam, last = verdict.tiles != (1, 1), self.estimate
-        if (
-            last
-            and seam == (last.cause is Cause.SEAM)
-            and (np.isfinite(last.positions[:, :1]) == valid).all()
-        ):
+        same_pixels = last and (np.isfinite(last.positions[:, :1]) == valid).all()
+        if last and same_pixels and seam == (last.cause is Cause.SEAM):
             return
+        self.tracked.points = np.where(valid, self._points, np.float32(np.nan))
         positions = np.where(valid, self._grid, np.float32(np.nan))
         doubt = np.zeros(len(valid), np.float32)
-        self.tracked.points = np.where(valid, self._points, np.float32(np.nan))
-        cause = Cause.SEAM if seam else Cause.UNTRACKED
-        self.estimate = Estimate(
-            "learning" if seam else "mapped",
-            positions,
-            cause,
-            0.5 * (not seam),
-            doubt,
-            named=verdict.tiles,
-        )
+        if seam:
+            self.estimate = Estimate(
+                "learning", positions, Cause.SEAM, 0, doubt, named=verdict.tiles
+            )
+        else:
+            self.estimate = Estimate("mapped", positions, Cause.UNTRACKED, 0.5, doubt)
 
 
 def _resized(mask: np.ndarray, size: Size) -> np.ndarray:

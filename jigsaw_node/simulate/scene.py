@@ -19,7 +19,7 @@ PASSING_DEG = ((0, 1.1, 0.2), (0.7, -0.4, 0), (-0.5, -0.6, 0.3))  # Each drift's
 MAX_ROWS = 4096  # Of the panorama: as sharp as a 70-degree lens on 1,800 pixels.
 OPAQUE_LEVEL = 110  # Every balloon is this bright in some channel. Anything darker is its edge.
 
-Painter = Callable[[int], np.ndarray]
+PanoramaMaker = Callable[[int], np.ndarray]
 
 # Looking up random bytes is many times quicker than drawing normal numbers.
 _NOISE = (NOISE_LEVELS * ndtri((np.arange(256) + 0.5) / 256)).astype(np.float32)
@@ -31,7 +31,7 @@ class Scene:
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
         self._rng = np.random.default_rng([seed, 2])
-        self._panoramas: dict[tuple[Painter, int], np.ndarray] = {}
+        self._panoramas: dict[tuple[PanoramaMaker, int], np.ndarray] = {}
 
     def photograph(self, rays: np.ndarray, pose: Rotation) -> np.ndarray:
         """One (H, W, 3) uint8 BGR frame through (H, W, 3) rays, with sensor noise."""
@@ -84,7 +84,7 @@ class Scene:
                 light = layer + (1 - cover) * light
             yield self._expose(light)
 
-    def _panorama(self, rays: np.ndarray, painter: Painter = paint) -> np.ndarray:
+    def _panorama(self, rays: np.ndarray, painter: PanoramaMaker = paint) -> np.ndarray:
         """The painting at about these rays' resolution, so that it does not alias."""
         step = np.median(np.linalg.norm(np.diff(rays[len(rays) // 2], axis=0), axis=1))
         height = min(round(np.pi / step), MAX_ROWS)

@@ -13,13 +13,13 @@ from ..pixel_map import PixelMap
 from .arrays import named_array
 from .table import Table, read_table
 
-Layout = tuple[np.ndarray, tuple[str, ...] | None]
+NamedPositions = tuple[np.ndarray, tuple[str, ...] | None]
 
 _NAME_COLUMNS = ("name", "label", "channel", "electrode", "taxel", "sensor")
 _ROW_NUMBER_COLUMNS = ("signal", "index", "id", "row", "")
 
 
-def read_layout(path: str | os.PathLike[str]) -> Layout:
+def read_layout(path: str | os.PathLike[str]) -> NamedPositions:
     """(N, D) float positions, NaN where unknown, and the signals' names if the file has them."""
     path = Path(path)
     if is_map(path):
@@ -48,7 +48,7 @@ def is_map(path: Path) -> bool:
     return False
 
 
-def in_order_of(layout: Layout, wanted: tuple[str, ...] | None) -> np.ndarray:
+def in_order_of(layout: NamedPositions, wanted: tuple[str, ...] | None) -> np.ndarray:
     """The positions, matched by name if both sides have names. A signal left out gets NaN."""
     positions, names = layout
     if names is None or wanted is None or names == wanted:
@@ -62,7 +62,7 @@ def in_order_of(layout: Layout, wanted: tuple[str, ...] | None) -> np.ndarray:
     return np.where(found[:, None] < 0, np.nan, positions[found])
 
 
-def _from_table(table: Table) -> Layout:
+def _from_table(table: Table) -> NamedPositions:
     """Columns x, y and z if there are such; otherwise every column of numbers."""
     text = [column for column in range(table.width) if table.is_text(column)]
     name_column = table.column(*_NAME_COLUMNS)

@@ -12,13 +12,13 @@ from .arrays import checked_frame
 from .imu import ImuSample
 from .motor_file import MAX_COMMAND
 
-Fields = dict[str, Any]
+MessageFields = dict[str, Any]
 
 MAX_HEADER_BYTES = 1 << 16
 MAX_STAMP_S = 1e11  # The year 5138. A larger stamp is in milliseconds or nanoseconds.
 
 
-def read_fields(parts: list[bytes]) -> Fields:
+def read_fields(parts: list[bytes]) -> MessageFields:
     """Our one part, or imagezmq's two, whose `msg` may be a map with our further keys."""
     if len(parts) == 1:
         return messages.unpack(parts[0])
@@ -35,7 +35,7 @@ def read_fields(parts: list[bytes]) -> Fields:
     return extras | form | {"data": parts[1]}
 
 
-def read_frame(fields: Fields) -> tuple[np.ndarray, float | None, int | None]:
+def read_frame(fields: MessageFields) -> tuple[np.ndarray, float | None, int | None]:
     """The frame, its capture time and its command."""
     command = fields.get("command")
     if command is not None and not (type(command) is int and 0 <= command < MAX_COMMAND):
@@ -44,18 +44,18 @@ def read_frame(fields: Fields) -> tuple[np.ndarray, float | None, int | None]:
     return checked_frame(frame), _stamp(fields), command
 
 
-def read_imu_sample(fields: Fields) -> ImuSample:
+def read_imu_sample(fields: MessageFields) -> ImuSample:
     if (stamp := _stamp(fields)) is None:
         raise InputError("an IMU sample has no `stamp`")
     accel = None if fields.get("accel") is None else _vector(fields, "accel")
     return ImuSample(stamp, _vector(fields, "gyro"), accel)
 
 
-def _array(fields: Fields) -> np.ndarray:
+def _array(fields: MessageFields) -> np.ndarray:
     return messages.to_array(fields.get("dtype"), fields.get("shape"), fields.get("data"))
 
 
-def _decoded(fields: Fields) -> np.ndarray:
+def _decoded(fields: MessageFields) -> np.ndarray:
     from . import encodings
 
     encoding, data = fields["encoding"], fields.get("data")
@@ -72,14 +72,14 @@ def _decoded(fields: Fields) -> np.ndarray:
     return encodings.from_rows(encoding, data, width, height, step, bool(is_bigendian))
 
 
-def _stamp(fields: Fields) -> float | None:
+def _stamp(fields: MessageFields) -> float | None:
     stamp = fields.get("stamp")
     if stamp is not None and not (isinstance(stamp, int | float) and abs(stamp) < MAX_STAMP_S):
         raise InputError("`stamp` is not a time in seconds")
     return None if stamp is None else float(stamp)
 
 
-def _vector(fields: Fields, key: str) -> tuple[float, ...]:
+def _vector(fields: MessageFields, key: str) -> tuple[float, ...]:
     given = fields[key]
     values = given.tolist() if isinstance(given, np.ndarray) else given
     is_triple = isinstance(values, list) and len(values) == 3

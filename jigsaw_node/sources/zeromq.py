@@ -11,7 +11,7 @@ from ..wire.endpoints import Endpoint
 from ..wire.sockets import bind, connect, new_socket
 from .arrays import MAX_SENT_BYTES
 from .feed import POLL_S, Feed, Source
-from .message_fields import Fields, read_fields, read_frame, read_imu_sample
+from .message_fields import MessageFields, read_fields, read_frame, read_imu_sample
 
 QUEUE = 16  # The socket is drained all the time, so this only has to take up bursts.
 RECONNECT_AFTER_S = 10.0
@@ -64,7 +64,7 @@ class ZeroMQSource(Source):
             except InputError as error:
                 feed.refuse(str(error))
 
-    def _deliver(self, fields: Fields, feed: Feed) -> None:
+    def _deliver(self, fields: MessageFields, feed: Feed) -> None:
         if "gyro" in fields:
             feed.put_imu(read_imu_sample(fields))
         elif "camera_info" in fields:

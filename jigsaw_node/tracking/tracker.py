@@ -74,7 +74,7 @@ class Tracker:
         self._core = cv2.erode(self._inside[self._search], square, borderValue=0)
 
     def track(self, frame: np.ndarray, swerve: Swerve | None = None) -> Corners:
-        """The corners in the next uint8 frame. `swerve` is what a gyroscope foretells."""
+        """The corners in the next uint8 frame. `swerve` is what a gyroscope predicts."""
         images = _pyramid(frame, self._levels)
         before, self._pyramid = self._pyramid, list(map(packed, images, self._inside))
         found = np.full((len(self._ids), 5), np.nan, np.float32)

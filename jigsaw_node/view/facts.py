@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from ..model.lens import INTRINSICS, Lens
 from ..pixel_map import PixelMap
-from .terminal import TROUBLES, Status
+from .terminal import TROUBLES, StatusMessage
 
 Fact = tuple[str, str]
 
 
-def headline(status: Status) -> dict[str, Any]:
+def headline(status: StatusMessage) -> dict[str, Any]:
     """What must show at a glance. `frozen` says why the pictures are not live."""
     source, state = status["source"], status["state"]
     alerts = [status.get("warning")]
@@ -40,7 +40,9 @@ def headline(status: Status) -> dict[str, Any]:
     }
 
 
-def overall(status: Status, pixel_map: PixelMap | None, now: float | None = None) -> list[Fact]:
+def overall(
+    status: StatusMessage, pixel_map: PixelMap | None, now: float | None = None
+) -> list[Fact]:
     """Times are given as ages at `now`, or else as dates."""
     facts = [("Frames", f"{status['frames']:,}")]
     if "fps" in status:
@@ -57,7 +59,7 @@ def overall(status: Status, pixel_map: PixelMap | None, now: float | None = None
     return facts
 
 
-def cameras(status: Status, pixel_map: PixelMap | None) -> list[dict[str, Any]]:
+def cameras(status: StatusMessage, pixel_map: PixelMap | None) -> list[dict[str, Any]]:
     """Each camera's `name`, `state` and `facts`. A rig's are numbered as in pictures and errors."""
     rows = []
     for index, own in enumerate(status["cameras"]):

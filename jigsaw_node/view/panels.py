@@ -78,7 +78,7 @@ class Panels:
             panels.append(Panel("The rig", *plan))
         return panels
 
-    def _corrected(self, frames: pictures.Frames) -> Iterator[Panel]:
+    def _corrected(self, frames: pictures.RigFrames) -> Iterator[Panel]:
         pixel_map = self.pixel_map
         if self._is_stereo:
             picture = pictures.rectified(pixel_map, frames)

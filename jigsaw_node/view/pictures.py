@@ -14,14 +14,16 @@ from ..numerics.geometry import principal_plane
 from ..numerics.trees import quick_tree
 from ..pixel_map import PixelMap
 
-Frames = Sequence[np.ndarray | None]
+RigFrames = Sequence[np.ndarray | None]
 
 SIDE = 640  # The longer side of one camera's picture.
 FEW_SIGNALS = 3000  # Up to here, a list's signals are large enough to show one by one.
 GREY, GREEN, WHITE, BLACK = (110, 110, 110), (90, 255, 60), (255, 255, 255), (0, 0, 0)
 
 
-def as_given(frames: Frames, cameras: Sequence[Camera] = (), corners: Frames = ()) -> np.ndarray:
+def as_given(
+    frames: RigFrames, cameras: Sequence[Camera] = (), corners: RigFrames = ()
+) -> np.ndarray:
     """The cameras side by side, with any (n, 2) corners marked. A list is folded into rows."""
     tiles = [None if frame is None else _fold(frame) for frame in _displayable(frames)]
     for index, (tile, camera, points) in enumerate(zip(tiles, cameras, corners, strict=False)):
@@ -30,12 +32,12 @@ def as_given(frames: Frames, cameras: Sequence[Camera] = (), corners: Frames = (
     return side_by_side(tiles)
 
 
-def through_map(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
+def through_map(pixel_map: PixelMap, frames: RigFrames) -> np.ndarray:
     """Frames drawn where the map puts their signals."""
     return _draw(pixel_map, _displayable(frames))
 
 
-def rectified(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
+def rectified(pixel_map: PixelMap, frames: RigFrames) -> np.ndarray:
     """A stereo pair, with lines along which both cameras should show the same things."""
     width, height = _fitted(pixel_map.lens().size)
     picture = as_colour(pixel_map.apply(_displayable(frames), "rectified", (2 * width, height)))
@@ -81,7 +83,7 @@ def heat_map(pixel_map: PixelMap, values: np.ndarray, top: float, in_frames: boo
     return _draw(pixel_map, paints, flat=True)
 
 
-def side_by_side(tiles: Frames) -> np.ndarray:
+def side_by_side(tiles: RigFrames) -> np.ndarray:
     """One picture a camera, numbered if there are several. None is left black."""
     given = [tile for tile in tiles if tile is not None] or [np.zeros((3, 4, 3), np.uint8)]
     if len(tiles) < 2:
@@ -119,7 +121,7 @@ def _with_corners(image: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return picture
 
 
-def _draw(pixel_map: PixelMap, frames: Frames, flat: bool = False) -> np.ndarray:
+def _draw(pixel_map: PixelMap, frames: RigFrames, flat: bool = False) -> np.ndarray:
     if all(frame is None for frame in frames):
         return as_given(frames)
     first, *others = pixel_map.cameras
@@ -132,7 +134,7 @@ def _draw(pixel_map: PixelMap, frames: Frames, flat: bool = False) -> np.ndarray
     return _shrunk(picture, 2 * SIDE if others else SIDE)
 
 
-def _dots(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
+def _dots(pixel_map: PixelMap, frames: RigFrames) -> np.ndarray:
     """One disc a signal, which suits a map of any dimension."""
     picture = np.zeros((SIDE * 3 // 4, SIDE, 3), np.uint8)
     if not pixel_map.valid.any():
@@ -154,7 +156,7 @@ def _dots(pixel_map: PixelMap, frames: Frames) -> np.ndarray:
     return picture
 
 
-def _displayable(frames: Frames) -> list[np.ndarray | None]:
+def _displayable(frames: RigFrames) -> list[np.ndarray | None]:
     """8-bit pictures as they are; other signals stretched over their common range."""
     given = [frame for frame in frames if frame is not None]
     if all(frame.dtype == np.uint8 and frame.size > len(frame) for frame in given):

@@ -19,7 +19,7 @@ from ..scoring import shape_percent
 from ..wire.subscriber import Preview
 from . import facts
 from .panels import Panel, Panels, is_ordered
-from .pictures import Frames
+from .pictures import RigFrames
 from .terminal import printable
 from .thinned_log import ThinnedLog
 
@@ -51,7 +51,7 @@ class ReplayFigure:
         self._corners: list[np.ndarray | None] = []
         self._merit = -1, False, -1.0
 
-    def observe(self, calibrator: "Calibrator", frames: np.ndarray | Frames) -> None:
+    def observe(self, calibrator: "Calibrator", frames: np.ndarray | RigFrames) -> None:
         """Call after every update, with the same frames. The most telling ones are kept."""
         each = [frames] if isinstance(frames, np.ndarray) else frames
         given = [frame for frame in each if frame is not None]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
-Status = Mapping[str, Any]
+StatusMessage = Mapping[str, Any]
 
 QUIET_S = 10.0  # Between log lines, unless the state changes or the source fails.
 TROUBLED_QUIET_S = 1.0  # The reason for a failure is wanted soon, and seldom changes.
@@ -56,7 +56,7 @@ class StatusDisplay:
         if self._live is not None:
             self._live.stop()
 
-    def show(self, status: Status) -> None:
+    def show(self, status: StatusMessage) -> None:
         if self._as_json:
             print(json.dumps(status), flush=True)
         elif self._live is not None:
@@ -64,7 +64,7 @@ class StatusDisplay:
         elif self._is_worth_a_line(status):
             print(as_line(status), file=sys.stderr, flush=True)
 
-    def _is_worth_a_line(self, status: Status) -> bool:
+    def _is_worth_a_line(self, status: StatusMessage) -> bool:
         source = status.get("source")
         trouble = None if source in ("moving", "still") else source
         headline = status["state"], trouble, COMPILING in status["advice"], _verdict(status)
@@ -77,7 +77,7 @@ class StatusDisplay:
         return True
 
 
-def as_line(status: Status) -> str:
+def as_line(status: StatusMessage) -> str:
     """The whole of a status in one line of plain text."""
     heading = f"{status['state']}: "
     advice = status["advice"].removeprefix(heading)
@@ -89,7 +89,7 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _figures(status: Status) -> list[str]:
+def _figures(status: StatusMessage) -> list[str]:
     total = f" of {status['total']}" if status.get("total") else ""
     figures = [status.get("source"), f"{status['frames']}{total} frames"]
     if status.get("fps"):
@@ -107,11 +107,11 @@ def _figures(status: Status) -> list[str]:
     return [figure for figure in figures if figure]
 
 
-def _verdict(status: Status) -> str | None:
+def _verdict(status: StatusMessage) -> str | None:
     return status.get("reference", {}).get("verdict")
 
 
-def _panel(status: Status) -> "RenderableType":
+def _panel(status: StatusMessage) -> "RenderableType":
     from rich.console import Group
     from rich.progress_bar import ProgressBar
     from rich.table import Table

@@ -7,7 +7,7 @@ from films import SIZE, assert_true, feed, film, learn, states, watch, waved
 from jigsaw_node import Calibrator
 from jigsaw_node.formats import read_calibration
 from jigsaw_node.formats.export import export
-from jigsaw_node.numerics.geometry import angles_deg, from_equidistant, pixel_grid
+from jigsaw_node.numerics.geometry import angles_deg, from_equidistant, pixel_grid, unit
 from jigsaw_node.simulate import Movement, Scene
 from jigsaw_node.simulate.movement import FPS
 from jigsaw_node.simulate.scene import READOUT_FRAMES
@@ -66,6 +66,14 @@ def test_a_lens_whose_sides_are_stretched_is_fitted_to_its_edges():
     assert_true(found, rays.reshape(-1, 3), 0.15)
     errors_deg = angles_deg(found.rays, rays.reshape(-1, 3)).reshape(size[::-1])
     assert errors_deg[:, [0, -1]].mean() < 0.5
+
+
+def test_pixels_that_are_far_from_square_are_not_taken_for_a_shake():
+    plane = (pixel_grid(SIZE) - (np.array(SIZE) - 1) / 2) / (SIZE[0] / 2) * [0.7, 0.5]
+    rays = unit(np.dstack([plane, np.ones(SIZE[::-1])]))
+    found = learn(list(Scene(0).film(rays, Movement().rotations(np.arange(256))))).pixel_map()
+    assert_true(found, rays.reshape(-1, 3), 0.15)
+    assert found.lens().focal[1] / found.lens().focal[0] == pytest.approx(1.4, rel=0.01)
 
 
 @pytest.mark.parametrize("stamped", [True, False])
