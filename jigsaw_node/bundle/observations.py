@@ -23,7 +23,7 @@ DRIFT_PX = 0.1
 # Half-diagonals. Nearer the border than this, a patch is cut off and its match is biased.
 BORDER = 0.03
 # Keyframes that are fitted as one block: the fewest, and about the most.
-MIN_KEYFRAMES, BLOCK_KEYFRAMES = 5, 40
+MIN_KEYFRAMES, BLOCK_KEYFRAMES = 3, 40
 
 
 class Observations(NamedTuple):

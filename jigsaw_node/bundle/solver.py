@@ -29,7 +29,7 @@ UNDAMPED, FIRST_DAMPING = 1e-9, 1e-6
 MEDIAN_SQUARE = 1.1
 MAX_STEPS = 30
 # The prior on inverse depths, in units of their own size.
-DEPTH_SIGMA = 2.0
+DEPTH_SIGMA = 1.5
 # Cauchy's prior on a keyframe's skew: most have under a thousandth, and a few a great deal.
 SKEW_SIGMA, SKEW_WEIGHT = 1e-3, 10
 # How far a lens that is not steady zooms.

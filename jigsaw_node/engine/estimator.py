@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 # Blocks are closed once they have this many full steps between keyframes, or are this many.
 SEGMENT_STEPS, SEGMENT_BLOCKS = 70, 10
+# The share of a block's observations that a fit keeps when the whole scene stands still.
+MOST_TRACKS = 0.75
 # Segments that are remembered. After so many, one more adds little.
 SEGMENTS = 8
 # The share of the corners that keeps watch over a finished calibration.
@@ -55,7 +57,7 @@ class Estimator:
 
         self._closed: deque[Segment] = deque(maxlen=SEGMENTS)
         self._zooming: deque[bool] = deque(maxlen=5)
-        self._tracking = self.is_final = False
+        self._tracking = self._excused = self.is_final = False
 
     @property
     def recent(self) -> list[Segment]:
@@ -105,10 +107,10 @@ class Estimator:
             self._add(times, seen)
             if len(self.cameras) > 1 and self.ledger.standing is Standing.REFUTED:
                 return
-            steps = sum(fitting.travelled(each).sum() for each in self._open)
-            if steps >= SEGMENT_STEPS or self._opened >= SEGMENT_BLOCKS:
+            if _steps(self._open) >= SEGMENT_STEPS or self._opened >= SEGMENT_BLOCKS:
                 self._close()
         if final:
+            self._take_back()
             self._close()
         elif self._searching and self._opened >= GROWN * self._searched:
             self._search()
@@ -124,7 +126,7 @@ class Estimator:
                 (rig, block), ledger = judge_afresh(self.ledger, times, seen)
             else:
                 (rig, block), ledger = judge_nearby(self.ledger, self._roughly(times, seen))
-            if not self._accept(ledger, rig, block):
+            if self._excuses(ledger, block, seen) or not self._accept(ledger, rig, block):
                 return
         self.turned_deg += fitting.turned_deg(block)
         self.scale = block.scale if rig.has_baseline else 1.0
@@ -141,6 +143,14 @@ class Estimator:
         if not (fits and fits[0].noise < self.ledger.good_noise):
             fits.append(fitting.fit_through(times, seen, rig, self.scale))
         return [self.blocks.matched(fit, rig) for fit in fits]
+
+    def _excuses(self, ledger: Ledger, block: Segment, seen: Observations) -> bool:
+        """Whether to pass over a block that led to this `ledger`. A fit that leaves many tracks out
+        may have followed a passer-by, so it refutes only if the block before it would have too."""
+        mixed = len(block.seen.rows) < MOST_TRACKS * len(seen.rows)
+        refutes = ledger.standing is Standing.REFUTED or self.ledger.is_telling > ledger.is_telling
+        self._excused = mixed and refutes and not self._excused
+        return self._excused
 
     def _accept(self, ledger: Ledger, rig: Rig, footage: Segment) -> bool:
         """Take the ledger that `footage` led to. Returns whether what came before still counts."""
@@ -173,6 +183,13 @@ class Estimator:
         self._open, self._searched = [found.segment], self._opened
         if turns(found.segment):
             self._accept(found.entered(self.ledger, halved), found.rig, found.segment)
+
+    def _take_back(self) -> None:
+        """The last few blocks of a recording say more as a part of the segment before them."""
+        if self._closed and self._open and not (self._resting or self._searching):
+            both = [self._closed[-1], *self._open]
+            if both[0].times[-1] == both[1].times[0] and _steps(both) < GROWN * SEGMENT_STEPS:
+                self._open.insert(0, self._closed.pop())
 
     def _close(self) -> None:
         if self._searching:
@@ -207,3 +224,7 @@ class Estimator:
         if turns(segment):
             segment, self.ledger = settled(self.ledger, segment)
         return segment
+
+
+def _steps(blocks: Sequence[Segment]) -> float:
+    return sum(fitting.travelled(block).sum() for block in blocks)

@@ -128,7 +128,7 @@ class Search(NamedTuple):
         other first."""
         rig, times = self.rig, self.segment.times
         middle, entries = len(times) // 2, [self.entry]
-        if halved and middle >= MIN_KEYFRAMES:
+        if halved and middle > MIN_KEYFRAMES:
             halves = (0, middle), (middle, len(times) - 1)
             parts = (fitting.part_of(self.segment, rig, *half) for half in halves)
             entries = [entry_of(rig, part, self.prior) for part in parts]

@@ -156,9 +156,9 @@ class Ledger:
 
     @property
     def suspected_at(self) -> float | None:
-        """The stamp after which the rig may well have changed."""
+        """The stamp after which the rig has changed, if that is as likely as not."""
         odds, _ = self._changes
-        return self.entries[odds.argmax()].stamp if odds.max(initial=0) > 0.1 else None
+        return self.entries[odds.argmax()].stamp if odds.sum() > 1 else None
 
     @property
     def is_telling(self) -> bool:

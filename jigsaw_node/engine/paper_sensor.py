@@ -7,7 +7,9 @@ from ..layout.paper import PaperEmbedding
 from ..layout.quality import SOUND
 from ..numerics.statistics import MIN_SAMPLES
 from .estimate import Cause, Estimate
-from .unordered import PATIENCE
+
+# Frames between verdicts on the map.
+JUDGED_EVERY = 4 * BLOCK
 
 
 class PaperSensor:
@@ -44,7 +46,7 @@ class PaperSensor:
             start = max(self._folded, self.history.count - self.history.length)
             self._folded = min(start + BLOCK, self.history.count)
             self._embedding.step(self.history.window(start, self._folded))
-        if self._folded and (final or self._folded % PATIENCE < BLOCK):
+        if self._folded and (final or self._folded % JUDGED_EVERY < BLOCK):
             score, lively = self._embedding.judge(self.history.window())
             positions = np.where(lively[:, None], self._embedding.positions, np.float32(np.nan))
             if score > SOUND:

@@ -20,7 +20,7 @@ from ..tracking.tracker import Tracker
 from .estimate import Cause, Estimate
 from .iteration import equidistant
 from .layouts import Layout, LayoutSearch, Solve
-from .refinement import canvas_pixels
+from .refinement import CORNERS, canvas_pixels
 from .tracked import SNAPSHOT_EVERY, TrackedCamera
 
 # Solves come as the evidence doubles, but a person waving a camera waits no longer than PATIENCE.
@@ -216,7 +216,9 @@ class UnorderedSensor:
         points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)
         prior = Prior.single(rig.parameters[0]).for_canvas()
-        tracked = TrackedCamera(Tracker(canvas.inside), rig.models[0], points, prior, self._in_rig)
+        tracked = TrackedCamera(
+            Tracker(canvas.inside, 2 * CORNERS), rig.models[0], points, prior, self._in_rig
+        )
         tracked.drawn = True
         tracked.scatter_deg = float(np.hypot(found.scatter_deg, found.change_deg)) if found else 0.0
         tracked.afresh = (

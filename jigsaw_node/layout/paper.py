@@ -17,7 +17,7 @@ DYADS = 40
 STEPS = 16
 # A new partner is the nearest on the map of so many random candidates, and of twice as many after
 # each period of frames. The long dyads carry the overall shape, so they must not go too soon.
-CANDIDATES, DOUBLING_FRAMES = 16, 1500
+CANDIDATES, DOUBLING_FRAMES = 4, 1100
 
 
 class PaperEmbedding:
