@@ -33,8 +33,8 @@ def turns(segment: Segment) -> bool:
 def entry_of(rig: Rig, segment: Segment, prior: Prior | None = None) -> Entry:
     """With a `prior`, only on what that leaves free, which is quicker."""
     evidence = evidence_of(segment, rig, None if prior is None or prior.bends.any() else KNOTS)
-    residual_deg = fitting.residual_deg(segment, rig)
-    return Entry(evidence, float(segment.times[-1]), residual_deg, segment.noise)
+    residual_deg, length = fitting.residual_deg(segment, rig), np.diff(segment.seen.starts).mean()
+    return Entry(evidence, float(segment.times[-1]), residual_deg, segment.noise, float(length))
 
 
 def judge_afresh(ledger: Ledger, times: np.ndarray, seen: Observations) -> tuple[Trial, Ledger]:

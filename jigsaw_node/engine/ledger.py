@@ -36,8 +36,9 @@ MIN_DISPERSION = 0.5
 # A calibration that is refuted within this many blocks may have been one of a wandering lens.
 SHORT_LIVED = 5
 # A bias that all footage shares shows in no disagreement. It is taken to be this many times the
-# angle by which observations miss.
-BIAS = 2.0
+# angle by which observations miss, and more where tracks have fewer observations than this: their
+# landmarks absorb the errors, and pass them on to the lens.
+BIAS, LONG_TRACK = 2.0, 8
 
 
 class Standing(Enum):
@@ -47,13 +48,19 @@ class Standing(Enum):
 
 
 class Entry(NamedTuple):
-    """What the footage up to `stamp` said, and by how much its observations usually missed: as an
-    angle, and in the tracker's standard deviations. An earlier run's calibration has no stamp."""
+    """What the footage up to `stamp` said. An earlier run's calibration has no stamp.
+
+    Attributes:
+        residual_deg, noise: By how much its observations usually missed: as an angle, and in the
+            tracker's standard deviations.
+        track_length: The mean observations of a landmark.
+    """
 
     evidence: Gaussian
     stamp: float | None
     residual_deg: float = 0.0
     noise: float = 0.0
+    track_length: float = LONG_TRACK
 
 
 @dataclass(frozen=True)
@@ -129,7 +136,9 @@ class Ledger:
         odds, moved_deg = self._changes
         doubt = np.sqrt(odds @ moved_deg**2 / (1 + odds.sum()))
         spread = np.sqrt(max(self._spread_deg**2 - self._fitted_deg**2, 0))
-        return float(np.linalg.norm([BIAS * self.residual_deg, irregular, max(doubt, spread)]))
+        length = np.median([x.track_length for x in self.entries] or LONG_TRACK)
+        tracks = BIAS * self.residual_deg * max(LONG_TRACK / length, 1) ** 1.5
+        return float(np.linalg.norm([tracks, irregular, max(doubt, spread)]))
 
     @cached_property
     def _fitted_deg(self) -> float:

@@ -1,5 +1,7 @@
 """The rule by which a calibration is believed, on evidence that is made up."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -97,6 +99,12 @@ def test_the_claim_covers_a_spread_that_the_dispersion_has_not_seen():
     spread_deg = 0.004 * ledger.sensitivity.spread_deg
     assert ledger.dispersion == ledger_after([1] * 4).dispersion
     assert spread_deg / 3 < ledger.error_deg < 2 * spread_deg
+
+
+def test_short_tracks_claim_less():
+    ledger = ledger_after([1] * 4)
+    short = replace(ledger, entries=tuple(x._replace(track_length=3) for x in ledger.entries))
+    assert short.error_deg > 2 * ledger.error_deg and short.standing is Standing.CONFIRMED
 
 
 def test_entries_that_disagree_more_than_they_claim_widen_the_error():
