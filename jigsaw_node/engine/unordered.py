@@ -97,7 +97,8 @@ class UnorderedSensor:
         # A last solve adds little to a camera that is tracked, unless it has much more to go on.
         rested = self.tracked and not len(self._moved) and unused < frames / 3
         last = final and (unused > 0 or not self._eager) and not rested
-        return frames >= MIN_SAMPLES and (last or count >= self._next_solve)
+        # Each half of the frames has to judge the map.
+        return frames >= 2 * MIN_SAMPLES and (last or count >= self._next_solve)
 
     def _can_fold(self) -> bool:
         return self._detector is not None and self._history.count >= self._folded + BLOCK
