@@ -31,7 +31,7 @@ def replay(video: Path) -> tuple[str, np.ndarray]:
     """The state that it ends in; and its seconds, CPU seconds and peak megabytes."""
     out, start = video.with_suffix(".npz"), time.perf_counter()
     command = [*JIGSAW, "replay", video, "--out", out]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         peak_kb = 0  # The peak in `getrusage` would count this process's own, from before the fork.
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]

@@ -1,6 +1,6 @@
 """Levenberg-Marquardt over the cameras' parameters and the trajectories of their segments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from ..numerics.geometry import rotation_matrices
 from ..numerics.statistics import median
+from ..numerics.threads import each
 from .camera_model import (
     DELAY,
     FOCAL,
@@ -224,8 +225,12 @@ def adjust(
 ) -> tuple[Rig, list[Linearised]]:
     """Fit the trajectories, and the first `width` parameters of each camera under `prior`, until
     a step gains less than `tolerance` for each observation. A segment's noise follows its fit."""
-    fits = [Linearised.at(segment, rig, width, pose) for segment in segments]
-    damping = FIRST_DAMPING
+
+    def linearised(segments: Iterable[Segment], rig: Rig) -> list[Linearised]:
+        return each(lambda segment: Linearised.at(segment, rig, width, pose), segments)
+
+    fits, damping = linearised(segments, rig), FIRST_DAMPING
+
     tolerance *= sum(len(segment.seen.rows) for segment in segments)
     columns = rig.columns(width)
 
@@ -249,10 +254,7 @@ def adjust(
             moved = rig.stepped(stride * step)
         if promised < tolerance / 2 and damping <= FIRST_DAMPING:
             break
-        trials = [
-            Linearised.at(fit.stepped(follow, step, stride), moved, width, pose)
-            for fit, follow in pairs
-        ]
+        trials = linearised((fit.stepped(follow, step, stride) for fit, follow in pairs), moved)
         gain = cost(rig, fits) - cost(moved, trials)
         if gain > 0:
             # Reweighting overstates a robust loss's curvature, so the best step is a longer one.

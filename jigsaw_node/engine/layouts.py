@@ -139,12 +139,13 @@ class LayoutSearch:
         return replace(old, embedding=embedding, score=score, sound=sound)
 
     def _fresh(self, old: Layout | None, solve: Solve) -> Layout | None:
-        # A very large sensor is not worth laying out in full on a few frames and a poor sample.
-        if self._large and solve.early and len(solve.window) < TRACKABLE_FRAMES:
+        # A first look is only worth spreading over a large sensor if it is sound already.
+        first_look = solve.early and len(solve.window) < TRACKABLE_FRAMES
+        found = None if first_look and self._large else self._scout.look(solve.window, solve.final)
+        if found is None or (first_look and found.is_sample and found.score < SOUND):
             return None
-        found = self._scout.look(solve.window, thorough=solve.final)
         bar = old.score if old and old.sound and old.flaws < 1 else SOUND * solve.early
-        if found is None or (self._large and found.score < bar + NOISY / 2):
+        if self._large and found.score < bar + NOISY / 2:
             return None
         embedding = grow(solve.window, found, self._rng, not (solve.early and self._camera))
         score = self._judge(solve.window, embedding)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..bundle.footage import STRONG_PARALLAX, FootageFit
 from ..layout.dyads import STRONGEST
-from ..layout.embedding import RUINED, Embedding
+from ..layout.embedding import Embedding
 from ..layout.history import ENOUGH_FRAMES, Window
 from ..layout.quality import SPOILT, cracks
 from .iteration import Plan, iterate
@@ -25,6 +25,8 @@ CELLS, TURNING_CELLS, TRAVELLING_CELLS, CORNERS = 4, 8, 12, 100
 STEADY_ZOOM = 0.01
 # A signal that has just moved by this many times the scatter may have as far again to go.
 ADRIFT = 5.0
+# Up to this share of the signals can be grown anew from the rest. More is slow, and seldom helps.
+REGROWN_SHARE = 0.15
 # Motion closes a crack only slowly. One that takes up this share of the map bends all its rays.
 CRACKED_SHARE = 0.008
 # Where the halves agree to within this many spacings, over nine in ten neighbours have proved true.
@@ -138,7 +140,7 @@ def _iterated(
     settled = moved.positions.copy()
     settled[unsettled] = np.nan
     cracked = cracks(settled, moved.dyads.partner[:, :STRONGEST], spacing)
-    if last and last.fit.rigid and len(unsettled) < RUINED * len(placed):
+    if last and last.fit.rigid and len(unsettled) < REGROWN_SHARE * len(placed):
         moved.regrow(unsettled, spacing)
     mended = moved.mend(spacing)
     if last and not plan.fine:

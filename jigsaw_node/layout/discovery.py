@@ -33,6 +33,10 @@ class Discovery:
     dyads: Dyads
     recipe: Recipe
 
+    @property
+    def is_sample(self) -> bool:
+        return len(self.positions) < len(self.signals)
+
 
 class Scout:
     """Tries first the recipe that won last time."""

@@ -28,7 +28,7 @@ def grow(window: Window, found: Discovery, rng: np.random.Generator, polish: boo
     selection.seek(
         embedding.dyads, samples, np.flatnonzero(~embedding.placed), embedding.placed, rng
     )
-    if count == len(signals):
+    if not found.is_sample:
         embedding.attach(spacing)
         return embedding
     embedding.attach(spacing, layers=1)
