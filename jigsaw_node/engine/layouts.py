@@ -147,7 +147,7 @@ class LayoutSearch:
         bar = old.score if old and old.sound and old.flaws < 1 else SOUND * solve.early
         if self._large and found.score < bar + NOISY / 2:
             return None
-        embedding = grow(solve.window, found, self._rng, not (solve.early and self._camera))
+        embedding = grow(solve.window, found, self._rng, not (first_look and self._camera))
         score = self._judge(solve.window, embedding)
 
         return Layout(embedding, score, sound=score > SOUND)
