@@ -48,7 +48,7 @@ class Case(NamedTuple):
     size: Size
     options: tuple[str, ...] = ()
     is_masked: bool = False  # Whether numba is kept from VNNI and AVX-512, as on most processors.
-    is_stereo: bool = False  # A pair that is carried by hand, with an IMU.
+    is_stereo: bool = False  # A pair with an IMU.
 
 
 CASES = {
@@ -86,9 +86,9 @@ def alone(frames: np.ndarray) -> Iterator[Instant]:
 
 
 def stereo(size: Size, count: int, motion: MotionKind) -> Iterator[Instant]:
-    """Forwards, and then backwards with the gyroscope's rates reversed."""
+    """Forwards, and then backwards with the rates reversed. So the shutters cannot roll."""
     rig = {"mounts": [(0, 0, 0), (2, -1, 1)], "offsets": [(0, 0, 0), (0.1, 0, 0)]}
-    footage = record(size, count, motion=motion, handheld=True, **rig)
+    footage = record(size, count, motion=motion, **rig)
     rates = make_interp_spline(footage.gyro[:, 0], footage.gyro[:, 1:])
     before_s = np.linspace(1 / FPS, 0, GYRO_HZ // FPS + 1)[1:]
     order = [*((t, 1) for t in range(1, count)), *((t, -1) for t in range(count - 2, -1, -1))]

@@ -54,7 +54,6 @@ class Estimator:
         self.scale, self.turned_deg, self._from_afar = 1.0, np.zeros(3), from_afar
         self._open: list[Segment] = []
         self._opened = self._searched = 0  # Blocks among those, and in the last search of them.
-
         self._closed: deque[Segment] = deque(maxlen=SEGMENTS)
         self._zooming: deque[bool] = deque(maxlen=5)
         self._tracking = self._excused = self.is_final = False

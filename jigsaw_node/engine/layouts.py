@@ -149,7 +149,6 @@ class LayoutSearch:
             return None
         embedding = grow(solve.window, found, self._rng, not (first_look and self._camera))
         score = self._judge(solve.window, embedding)
-
         return Layout(embedding, score, sound=score > SOUND)
 
     def _refined(self, old: Layout, solve: Solve) -> Iterator[Layout]:

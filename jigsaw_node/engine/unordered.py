@@ -183,7 +183,6 @@ class UnorderedSensor:
         elif layout and layout.sound and layout.given and resumed and self.tracked is None:
             self._lay_canvas(layout, window)
         self._folded, self._solved, self._withdrawn = count, count, 0.0
-
         self._next_solve, self._eager = count + self._rest(count - self.since), solve.eager
         self._detector = ChangeDetector(layout.embedding.dyads) if layout and layout.sound else None
 
@@ -212,7 +211,6 @@ class UnorderedSensor:
         canvas = Canvas(
             embedding.positions[sure], embedding.signals[sure], canvas_pixels(int(sure.sum()))
         )
-
         rig = equidistant(canvas, CameraModel.cells)
         points = np.full((len(sure), 2), np.nan, np.float32)
         points[canvas.columns] = rig.models[0].normalised(canvas.points)

@@ -102,7 +102,6 @@ class Embedding:
             who, self.frames = everyone, len(window)
         else:
             self.dyads.sort()
-
             who = np.flatnonzero(~self.placed | (self.doubt(spacing) > 0))
         selection.search_nearby(self.dyads, samples, who, sweeps=1)
         if afresh:

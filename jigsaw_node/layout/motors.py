@@ -11,7 +11,6 @@ from .history import NO_COMMAND, Window
 
 # Fewer moves than the first match anything, and more than the second add only time.
 MIN_MOVES, MAX_MOVES = 8, 96
-
 # The best match must beat, by this factor in b, the one that is this far down the ranking.
 DISTINCT, RIVAL_SHARE = 2.0, 0.02
 

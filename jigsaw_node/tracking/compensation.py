@@ -12,9 +12,7 @@ from .sampling import pack, sample
 # Other frames are taken about this far along, in image radii, by turns: far enough that their
 # errors are not this signal's own.
 REACHES = (0.12, 0.25, 0.45)
-
 MAX_FRAMES_APART = 8
-
 # Grey levels by which a prediction may differ from the frame where there is strong parallax.
 WARY_SURPRISE = 48.0
 

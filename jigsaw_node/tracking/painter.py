@@ -13,7 +13,6 @@ from .interpolation import taps
 
 # Fixed gains that differ by more than this between neighbours would hold the tracker still.
 ROUGH_GAIN = 0.04
-
 # Frames drawn at once: enough to vectorise over, few enough to stay in the cache.
 BATCH = 32
 
