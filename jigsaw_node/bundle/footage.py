@@ -132,7 +132,6 @@ def _adjusted(segments: list[Segment], rig: Rig, hold_focal: bool = False) -> Fo
     plain = Prior.single(rig.parameters[0]).for_canvas(0)
     if segments[0].travels:
         # The valley of focal length against travel is long, and a plain lens walks it cheaply.
-
         held = plain.gaussian.scaled(CORRELATED)
         found, fits = adjust(segments, rig, held, plain.width, fitting.TOLERANCE)
         if not hold_focal or (found.parameters - rig.parameters)[0, :CENTRE] @ AREA < 0:

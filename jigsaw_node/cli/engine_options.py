@@ -47,7 +47,7 @@ def add_engine_options(parser: argparse.ArgumentParser) -> list[argparse.Action]
             type=_working_size,
             help="working resolution (default: binned to at most 640x480)",
         ),
-        add("--half-life", metavar="FRAMES", type=positive, help="how fast old evidence fades"),
+        add("--half-life", metavar="FRAMES", type=positive, help="of a layout's correlations"),
         add(
             "--scramble",
             metavar="SEED",
