@@ -69,6 +69,8 @@ def _weighed(ledger: Ledger, own: Trial, rough: Callable[[], Segment]) -> tuple[
     entry = entry_of(*own, ledger.prior)
     if ledger.is_doubted_by(entry):
         held = fitting.refined(rough(), ledger.rig, ledger.prior.gaussian, 0)
+        if not turns(held[1]) and not held[1].seen.shared.any():
+            return held, ledger  # A slide, which a longer lens can pass off as a pan.
         gain = -np.diff(costs_of([held, own]).sum(1))[0] / (CORRELATED * ledger.dispersion)
         log.debug("the block's own lens gains %.1f", gain)
         if 2 * gain > SUSPECT:

@@ -20,6 +20,8 @@ IN_ORDER = 0.5
 STRAY = 5.0
 # With more seams than a rig in one frame has, the order is wrong.
 MAX_SEAMS = 3
+# Verdicts for which a line's having been whole speaks against its being a seam.
+SEAM_MEMORY = 8
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class GridTest:
         self._origin: np.ndarray | None = None
         self._most = np.zeros(shape, np.float32)
         self._strays = np.zeros(shape, bool)
-        self._seams = [np.zeros(side - 1, bool) for side in shape[::-1]]
+        self._seams = [np.zeros(side - 1, int) for side in shape[::-1]]
 
     def add(self, frame: np.ndarray) -> None:
         """Take a frame's brightness. Values that are not finite count as unchanged."""
@@ -76,11 +78,11 @@ class GridTest:
         self._strays = np.where(
             told, astray | (self._strays & (nearest > 2 * around)), self._strays
         )
-        # An edge in the scene can pass for a seam, but not twice.
-        seams, self._seams = self._seams, [_seams(b[0], lively, far), _seams(b[1].T, lively.T, far)]
-        across, down = (
-            int(np.sum(then & now)) for then, now in zip(seams, self._seams, strict=True)
-        )
+        # An edge in the scene can pass for a seam, and stays on its row for as long as a pan lasts.
+        votes = _seams(b[0], lively, far), _seams(b[1].T, lively.T, far)
+        pairs = zip(self._seams, votes, strict=True)
+        self._seams = [(tally + vote).clip(-SEAM_MEMORY, 2) for tally, vote in pairs]
+        across, down = (int(np.sum(tally == 2)) for tally in self._seams)
         near = max(float(np.median(own[::7, ::7][some])) for own in b[:2])
         ordered = near < IN_ORDER * far and max(across, down) <= MAX_SEAMS
         ordered &= self._strays.mean() < SPOILT
@@ -88,12 +90,13 @@ class GridTest:
 
 
 def _seams(b: np.ndarray, lively: np.ndarray, far: float) -> np.ndarray:
-    """Which columns are strangers to the next, all the way down."""
+    """For each column: 1 if it is a stranger to the next all the way down, -1 if it is not, and 0
+    if too little of it has changed to tell."""
     both = lively[::4, 1:] & lively[::4, :-1]
     count = both.sum(0)
     weak = (both & (b[::4, :-1] > IN_ORDER * far / 2)).sum(0) / np.maximum(count, 1)
     beside = np.maximum(np.roll(weak, 1), np.roll(weak, -1))
-    return (weak > beside + 0.5) & (count > len(both) / 4)
+    return np.where(weak > beside + 0.5, 1, -1) * (count > len(both) / 4)
 
 
 @kernel

@@ -51,3 +51,14 @@ def test_swapped_and_dead_pixels_are_found_and_the_rest_are_in_order():
 def test_the_seam_between_two_pictures_is_found(axis, tiles):
     found = verdict(np.concatenate([greys(), greys(100)], axis))
     assert (found.ordered, found.tiles) == (True, tiles)
+
+
+def test_an_edge_that_stays_on_a_row_which_was_whole_is_no_seam_until_it_has_lasted():
+    whole, edged = greys(), greys()
+    edged[:, 60:] = greys(100)[:, 60:]
+    test, tiles = GridTest(SIZE[::-1]), []
+    for part in np.split(np.concatenate([whole] * 3 + [edged] * 6), 27):
+        for frame in part:
+            test.add(frame)
+        tiles.append(test.verdict().tiles)
+    assert set(tiles[:17]) == {(1, 1)} and tiles[-1] == (1, 2)
