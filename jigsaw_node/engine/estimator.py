@@ -159,7 +159,7 @@ class Estimator:
             *(footage.times[-1], ledger.standing.name, ledger.error_deg, ledger.dispersion),
         )
         if self._from_afar and turns(footage):
-            self._zooming.append(zooms(footage, rig))
+            self._zooming.append(zooms(footage, rig, ledger.prior))
         if not goes_on:
             self._reopen()
             self._closed.clear()

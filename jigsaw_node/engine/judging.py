@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 MIN_TURN_DEG = 5.0
 # The share of the other evidence that holds footage as it is fitted. With more, it would echo that.
 HOLD = 0.01
+# Pixels are not square if a free aspect leaves less than this share of the noise.
+STRETCH_GAIN = 0.8
 
 
 def turns(segment: Segment) -> bool:
@@ -118,7 +120,7 @@ class Search(NamedTuple):
             if attempt == 0 and np.abs(earlier[1].slips[:, :2]).mean() > SKEW_SIGMA:
                 # Skews as steady as that may stand in for pixels that are not square.
                 other, its_rival = fitting.search(seen, earlier, prior.stretchable)
-                if CLEARLY * other[1].noise < earlier[1].noise:
+                if other[1].noise < STRETCH_GAIN * earlier[1].noise:
                     earlier, rival, prior = other, its_rival, prior.stretchable
             entry, tried = entry_of(*earlier), prior
             if (prior := prior.widened(entry.evidence)) is tried:

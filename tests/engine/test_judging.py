@@ -9,6 +9,7 @@ from true_tracks import RIG, true_segment
 from jigsaw_node.bundle import fitting
 from jigsaw_node.bundle.camera_model import FOCAL
 from jigsaw_node.bundle.priors import Prior
+from jigsaw_node.bundle.steadiness import zooms
 from jigsaw_node.engine.judging import entry_of, judge_afresh
 from jigsaw_node.engine.ledger import Ledger, Standing
 
@@ -30,3 +31,13 @@ def test_a_longer_lens_refutes_only_if_the_block_turns_through_the_known_one(
     own, given = block("walk", rig=longer), true_segment(motion, rig=longer)
     monkeypatch.setattr(fitting, "fit_afresh", lambda *_: (longer, own))
     assert judge_afresh(ledger, given.times, given.seen)[1].standing is Standing[standing]
+
+
+@pytest.mark.parametrize("depth", [0, 0.02])
+def test_a_zoom_is_told_even_through_a_wrong_lens(depth):
+    given = true_segment("pan")
+    rows = given.seen.rows.copy()
+    rows[:, :2] *= 1 + depth * np.sin(given.seen.keyframes[:, None])
+    fit = fitting.fit_through(given.times, given.seen._replace(rows=rows), RIG)
+    wrong = replace(RIG, parameters=RIG.parameters - 0.4 * np.eye(RIG.parameters.size)[FOCAL])
+    assert zooms(fit, wrong, Prior.single(RIG.parameters[0])) == (depth > 0)
