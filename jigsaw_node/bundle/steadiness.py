@@ -21,7 +21,6 @@ def zooms(segment: Segment, rig: Rig, prior: Prior) -> bool:
     rig, (zooming,) = adjust([still], rig, held, ROTATION, TRIAL_TOLERANCE, POSE + 1)
     if zooming.noise > CLEARLY * segment.noise:
         return False
-    steady = replace(zooming.segment, slips=0 * part.slips)
-    return (
-        CLEARLY * zooming.noise < adjust([steady], rig, held, ROTATION, TRIAL_TOLERANCE)[1][0].noise
-    )
+    unzoomed = replace(zooming.segment, slips=0 * part.slips)
+    _, (steady,) = adjust([unzoomed], rig, held, ROTATION, TRIAL_TOLERANCE)
+    return CLEARLY * zooming.noise < steady.noise

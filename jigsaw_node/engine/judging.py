@@ -32,6 +32,11 @@ def turns(segment: Segment) -> bool:
     return bool(np.hypot(*fitting.turned_deg(segment)[:2]) > MIN_TURN_DEG)
 
 
+def _can_refute(block: Segment) -> bool:
+    """Cameras that share landmarks can show a bump without any turn."""
+    return turns(block) or bool(block.seen.shared.any())
+
+
 def entry_of(rig: Rig, segment: Segment, prior: Prior | None = None) -> Entry:
     """With a `prior`, only on what that leaves free, which is quicker."""
     evidence = evidence_of(segment, rig, None if prior is None or prior.bends.any() else KNOTS)
@@ -53,8 +58,7 @@ def judge_afresh(ledger: Ledger, times: np.ndarray, seen: Observations) -> tuple
 def judge_nearby(ledger: Ledger, starts: Sequence[Segment]) -> tuple[Trial, Ledger]:
     """The same from rough fits through the ledger's rig, for cameras that are known well."""
     rough = starts[-1]
-    # Cameras that share landmarks can show a bump without any turn.
-    if not turns(rough) and not rough.seen.shared.any():
+    if not _can_refute(rough):
         return (ledger.rig, rough), ledger
     prior, hold = ledger.prior, ledger.evidence.scaled(HOLD)
     trials = [
@@ -71,7 +75,7 @@ def _weighed(ledger: Ledger, own: Trial, rough: Callable[[], Segment]) -> tuple[
     entry = entry_of(*own, ledger.prior)
     if ledger.is_doubted_by(entry):
         held = fitting.refined(rough(), ledger.rig, ledger.prior.gaussian, 0)
-        if not turns(held[1]) and not held[1].seen.shared.any():
+        if not _can_refute(held[1]):
             return held, ledger  # A slide, which a longer lens can pass off as a pan.
         gain = -np.diff(costs_of([held, own]).sum(1))[0] / (CORRELATED * ledger.dispersion)
         log.debug("the block's own lens gains %.1f", gain)
